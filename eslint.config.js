@@ -1,0 +1,27 @@
+'use strict';
+
+const js = require('@eslint/js');
+const globals = require('globals');
+
+/** What `programOf` puts in scope for a function that a test runs in another process. */
+const inChildProcess = Object.fromEntries(
+  ['ROOT', 'Bagpipe', 'sleep', 'settle', 'never', 'block', 'until', 'programOf', 'gc'].map(
+    (name) => [name, 'readonly'],
+  ),
+);
+
+module.exports = [
+  { ignores: ['target/', 'npm/'] },
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: {
+      eqeqeq: 'error',
+      'no-var': 'error',
+      'prefer-const': 'error',
+      'no-redeclare': ['error', { builtinGlobals: false }],
+    },
+  },
+  { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { files: ['__test__/**'], languageOptions: { globals: { ...globals.jest, ...inChildProcess } } },
+];

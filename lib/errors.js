@@ -1,0 +1,59 @@
+'use strict';
+
+// Errors are made here and not in Rust, so that `instanceof Error` holds inside a Jest sandbox.
+
+/**
+ * @param {string} name
+ * @param {string} message
+ */
+function namedError(name, message) {
+  const error = new Error(message);
+  error.name = name;
+  return error;
+}
+
+function refusalError() {
+  return namedError('TooMuchAsyncCallError', 'Too much async call in queue');
+}
+
+/**
+ * @param {unknown} timeout As the user gave it.
+ * @param {Function} method
+ * @param {unknown[]} args
+ */
+function timeoutError(timeout, method, args) {
+  const data = { name: method.name, method: method.toString(), args };
+  return Object.assign(namedError('BagpipeTimeoutError', `${timeout}ms timeout`), { data });
+}
+
+/**
+ * @param {string} subject The name of an argument or option.
+ * @param {string} expected
+ * @param {unknown} received
+ * @param {new (message: string) => Error} [Kind]
+ */
+function invalid(subject, expected, received, Kind = TypeError) {
+  const shown = require('node:util').inspect(received, { depth: 0, maxStringLength: 80 });
+  return new Kind(`Expected \`${subject}\` to be ${expected}, but received ${shown}`);
+}
+
+/**
+ * @param {string} subject
+ * @param {unknown} value
+ */
+function expectFunction(subject, value) {
+  if (typeof value !== 'function') throw invalid(subject, 'a function', value);
+  return value;
+}
+
+/**
+ * Makes an uncaught exception of an error that has no caller to go to.
+ * @param {unknown} error
+ */
+function raise(error) {
+  process.nextTick(() => {
+    throw error;
+  });
+}
+
+module.exports = { namedError, refusalError, timeoutError, invalid, expectFunction, raise };

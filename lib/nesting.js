@@ -1,0 +1,70 @@
+'use strict';
+
+// A task that calls back at once starts the next inside its own call, so a backlog of them nests.
+// Past MAX_DEPTH, work is put off until the stack has unwound. All pipes share the one stack.
+
+const { AsyncResource, executionAsyncId } = require('node:async_hooks');
+const { raise } = require('./errors');
+
+const MAX_DEPTH = 256;
+
+const nesting = {
+  depth: 0,
+  /** @type {(() => void)[]} */
+  deferred: [],
+  isCatchingUp: false,
+};
+
+/**
+ * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
+ * nothing but lets V8 store the id in the record itself.
+ */
+const triggerId = () => Math.trunc(executionAsyncId());
+
+const isTooDeep = () => nesting.depth >= MAX_DEPTH;
+
+/**
+ * Calls `method` once the stack has unwound, in the present async context.
+ * @param {Function} method
+ * @param {unknown} self
+ * @param {ArrayLike<unknown>} args
+ */
+function defer(method, self, args) {
+  const context = new AsyncResource('Bagpipe');
+  nesting.deferred.push(() =>
+    context.runInAsyncScope(() => {
+      try {
+        Reflect.apply(method, self, args);
+      } catch (error) {
+        raise(error);
+      }
+    }),
+  );
+}
+
+function catchUp() {
+  nesting.isCatchingUp = true;
+  try {
+    for (let work; (work = nesting.deferred.shift());) work();
+  } finally {
+    nesting.isCatchingUp = false;
+  }
+}
+
+/**
+ * Starts a task that has waited, in the async context of its caller.
+ * @param {import('./dispatcher').Task} task
+ * @param {import('./dispatcher').Dispatcher} dispatcher
+ * @param {number} receipt
+ */
+function startNested(task, dispatcher, receipt) {
+  nesting.depth++;
+  try {
+    task.runInAsyncScope(task.start, task, dispatcher, receipt, true);
+  } finally {
+    nesting.depth--;
+  }
+  if (nesting.deferred.length > 0 && nesting.depth === 0 && !nesting.isCatchingUp) catchUp();
+}
+
+module.exports = { triggerId, isTooDeep, defer, startNested };

@@ -1,0 +1,80 @@
+'use strict';
+
+// A pipe's settings as the user gave them. Those of the original are coerced, as they are there.
+
+/** @type {Record<string, unknown>} */
+const DEFAULTS = { disabled: false, refuse: false, ratio: 1, timeout: null };
+
+/** @param {any} given */
+function withDefaults(given) {
+  const source = typeof given === 'boolean' ? { disabled: given } : given || {};
+  const values = { ...DEFAULTS };
+  for (const key in values) if (Object.hasOwn(source, key)) values[key] = source[key];
+  return values;
+}
+
+/**
+ * @param {Record<string, unknown>} values
+ * @returns {import('./binding').PipeOptions}
+ */
+function toNative({ disabled, refuse, queueLength, timeout }) {
+  return {
+    disabled: Boolean(disabled),
+    refuse: Boolean(refuse),
+    queueLength: Number(queueLength),
+    // As for `setTimeout`: whole milliseconds, and 1 for anything less or not a number.
+    timeout: timeout ? Math.max(Math.trunc(Number(timeout)) || 1, 1) : Infinity,
+  };
+}
+
+class Options {
+  /** @type {object | undefined} */
+  #view;
+
+  /**
+   * @param {unknown} limit
+   * @param {unknown} given
+   * @param {{ configure(): void }} listener
+   */
+  constructor(limit, given, listener) {
+    const values = withDefaults(given);
+    values.limit = limit;
+    values.queueLength = Math.round(Number(limit) * Number(values.ratio || 1));
+    this.values = values;
+    this.limit = Number(limit);
+    this.native = toNative(values);
+    this.listener = listener;
+  }
+
+  /**
+   * Changes nothing if a value is not valid.
+   * @param {Record<string, unknown>} changes
+   */
+  update(changes) {
+    const values = { ...this.values, ...changes };
+    Object.assign(this, { limit: Number(values.limit), native: toNative(values), values });
+    this.listener.configure();
+  }
+
+  /** @param {unknown} given */
+  replace(given) {
+    this.update(withDefaults(given));
+  }
+
+  /** `pipe.options`. */
+  get view() {
+    if (this.#view) return this.#view;
+    const view = {};
+    for (const key in DEFAULTS) {
+      Object.defineProperty(view, key, {
+        enumerable: true,
+        configurable: true,
+        get: () => this.values[key],
+        set: (value) => this.update({ [key]: value }),
+      });
+    }
+    return (this.#view = view);
+  }
+}
+
+module.exports = { Options };

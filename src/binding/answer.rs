@@ -1,0 +1,85 @@
+//! The scheduler's decisions, packed into an integer that V8 never has to allocate.
+//!
+//! From the lowest bit: four bits of `Verdict`, the two flags of `Layout`, and 24 bits of ticket.
+
+use napi_derive::napi;
+
+use crate::scheduler::{Admission, Hold, Start, Ticket};
+
+#[napi]
+pub enum Verdict {
+    /// Start the task. For each kind of start, the answer is also the receipt for `finish`.
+    Start,
+    /// Start the task, which takes no slot.
+    StartUncounted,
+    /// Start the task, and keep it under its ticket.
+    StartTracked,
+    Queued,
+    Refused,
+    LimitIsNaN,
+    TimedOut,
+    /// There is nothing to do.
+    Rest,
+}
+
+#[napi]
+pub enum Layout {
+    VerdictMask = 15,
+    /// Call `next` after carrying out this answer.
+    More = 16,
+    /// Emit 'full'.
+    Full = 32,
+    TicketShift = 6,
+}
+
+#[derive(Clone, Copy)]
+pub struct Answer(pub u32);
+
+impl Answer {
+    pub const REST: Self = Self(Verdict::Rest as u32);
+
+    pub fn new(verdict: Verdict, ticket: Ticket) -> Self {
+        Self(verdict as u32 | ticket.0 << Layout::TicketShift as u32)
+    }
+
+    pub fn with(self, flag: Layout, is_set: bool) -> Self {
+        Self(self.0 | if is_set { flag as u32 } else { 0 })
+    }
+
+    /// What the task holds that this answer started.
+    pub fn hold(self) -> Option<Hold> {
+        const SLOT: u32 = Verdict::Start as u32;
+        const NOTHING: u32 = Verdict::StartUncounted as u32;
+        const TICKET: u32 = Verdict::StartTracked as u32;
+        match self.0 & Layout::VerdictMask as u32 {
+            SLOT => Some(Hold::Slot),
+            NOTHING => Some(Hold::Nothing),
+            TICKET => Some(Hold::Ticket(Ticket(self.0 >> Layout::TicketShift as u32))),
+            _ => None,
+        }
+    }
+}
+
+impl From<Start> for Answer {
+    fn from(Start { ticket, hold }: Start) -> Self {
+        let verdict = match hold {
+            Hold::Slot => Verdict::Start,
+            Hold::Nothing => Verdict::StartUncounted,
+            Hold::Ticket(_) => Verdict::StartTracked,
+        };
+        Self::new(verdict, ticket)
+    }
+}
+
+impl From<Admission> for Answer {
+    fn from(admission: Admission) -> Self {
+        let none = Ticket(0);
+        match admission {
+            Admission::Start(hold @ Hold::Ticket(ticket)) => Start { ticket, hold }.into(),
+            Admission::Start(hold) => Start { ticket: none, hold }.into(),
+            Admission::Queued(ticket) => Self::new(Verdict::Queued, ticket),
+            Admission::Refused => Self::new(Verdict::Refused, none),
+            Admission::LimitIsNaN => Self::new(Verdict::LimitIsNaN, none),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Wakes a task no later than the earliest deadline that it was given.
+//!
+//! An alarm is moved only to an earlier time, or after it has rung. Deadlines are mostly cancelled, and each
+//! new one is mostly later than the last, so a busy pipe touches tokio once for each ring and not
+//! once for each task. The price is a needless wake, which is harmless.
+
+use std::task::Waker;
+
+use tokio::runtime::Builder;
+use tokio::task::AbortHandle;
+
+use super::reactor::Reactor;
+use crate::time::{Now, Time};
+
+/// It has no I/O driver and so needs no descriptor: timeouts must work when none is left.
+static TIMERS: Reactor = Reactor::new("bagpipe-timers", Builder::enable_time);
+
+#[derive(Default)]
+pub struct Alarm(Option<Armed>);
+
+struct Armed {
+    deadline: Time,
+    sleeper: AbortHandle,
+}
+
+impl Alarm {
+    pub fn rings_by(&self, deadline: Time) -> bool {
+        matches!(&self.0, Some(armed) if armed.deadline <= deadline)
+    }
+
+    pub fn set(&mut self, deadline: Time, now: impl Now, waker: Waker) {
+        let Ok(reactor) = TIMERS.handle() else {
+            // With no thread to be had, waking early and often still meets the deadline.
+            return waker.wake();
+        };
+        let _entered = reactor.enter();
+        let sleep = tokio::time::sleep((deadline - now.read()).into());
+        let sleeper = reactor.spawn(async move {
+            sleep.await;
+            waker.wake();
+        });
+        let sleeper = sleeper.abort_handle();
+        self.0 = Some(Armed { deadline, sleeper });
+    }
+
+    /// Call on each wake, so that the next deadline is set afresh once this one has passed.
+    pub fn forget_if_due(&mut self, now: Time) {
+        if self.rings_by(now) {
+            self.0 = None;
+        }
+    }
+}
+
+impl Drop for Armed {
+    fn drop(&mut self) {
+        self.sleeper.abort();
+    }
+}
