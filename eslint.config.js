@@ -18,6 +18,7 @@ module.exports = [
     rules: {
       eqeqeq: 'error',
       'no-var': 'error',
+      'no-unused-vars': ['error', { argsIgnorePattern: '^_', varsIgnorePattern: '^_' }],
       'prefer-const': 'error',
       'no-redeclare': ['error', { builtinGlobals: false }],
     },

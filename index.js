@@ -3,10 +3,28 @@
 // The public class. index.d.ts documents each member; lib/dispatcher.js does the work.
 
 const { EventEmitter } = require('node:events');
-const { Gauge, Verdict } = require('./lib/native');
+const { Gauge } = require('./lib/native');
 const { CallbackTask, noCallback } = require('./lib/callback-task');
 const { Dispatcher } = require('./lib/dispatcher');
 const { expectFunction } = require('./lib/errors');
+
+/**
+ * Loads a module at its first use, so that a program which only pushes does not wait for the rest.
+ * @template T
+ * @param {() => T} load
+ */
+function lazy(load) {
+  /** @type {T | undefined} */
+  let loaded;
+  return () => (loaded ??= load());
+}
+
+const checks = lazy(() => require('./lib/checks'));
+const control = lazy(() => require('./lib/control'));
+const maps = lazy(() => require('./lib/map'));
+const mapIterables = lazy(() => require('./lib/map-iterable'));
+const promises = lazy(() => require('./lib/promise-task'));
+const queueView = lazy(() => require('./lib/queue-view'));
 
 /** A symbol and not a private field, so that a pipe still works behind a `Proxy`. */
 const DISPATCHER = Symbol('dispatcher');
@@ -39,11 +57,11 @@ const FIELDS = Object.entries({
   limit: setting('limit'),
   active: field(
     (dispatcher) => dispatcher.read(Gauge.Active),
-    (dispatcher, active) => dispatcher.setActive(Number(active)),
+    (dispatcher, active) => control().setActive(dispatcher, Number(active)),
   ),
   queue: field(
-    (dispatcher) => dispatcher.queue.proxy,
-    (dispatcher, entries) => dispatcher.queue.replace(entries),
+    (dispatcher) => queueView().queueOf(dispatcher).proxy,
+    (dispatcher, entries) => queueView().queueOf(dispatcher).replace(entries),
   ),
   options: field(
     ({ options }) => options.view,
@@ -51,6 +69,21 @@ const FIELDS = Object.entries({
   ),
   queueLength: setting('queueLength'),
 });
+
+/**
+ * Programs written for the original put properties of their own on a pipe, under any name.
+ * @param {Bagpipe} pipe
+ * @param {string} name
+ * @param {unknown} value
+ */
+function shadow(pipe, name, value) {
+  Object.defineProperty(pipe, name, {
+    value,
+    writable: true,
+    enumerable: true,
+    configurable: true,
+  });
+}
 
 class Bagpipe extends EventEmitter {
   /**
@@ -90,7 +123,7 @@ class Bagpipe extends EventEmitter {
   }
 
   _next() {
-    this[DISPATCHER].finish(Verdict.Start);
+    control().freeSlot(this[DISPATCHER]);
   }
 
   /**
@@ -111,6 +144,87 @@ class Bagpipe extends EventEmitter {
     return (/** @type {unknown[]} */ ...args) => {
       pipe.push(method, ...args);
     };
+  }
+
+  /**
+   * @param {unknown} fn
+   * @param {unknown} [options]
+   */
+  add(fn, options) {
+    return promises().add(this[DISPATCHER], fn, options);
+  }
+
+  /**
+   * @param {unknown} fn
+   * @param {unknown} [options]
+   */
+  wrap(fn, options) {
+    return promises().wrap(this[DISPATCHER], fn, options);
+  }
+
+  /**
+   * @param {unknown} input
+   * @param {unknown} fn
+   * @param {unknown} [options]
+   */
+  map(input, fn, options) {
+    return maps().map(this[DISPATCHER], input, fn, options);
+  }
+
+  /**
+   * @param {unknown} input
+   * @param {unknown} fn
+   * @param {unknown} [options]
+   */
+  mapIterable(input, fn, options) {
+    return mapIterables().mapIterable(this[DISPATCHER], input, fn, options);
+  }
+
+  onIdle() {
+    return this[DISPATCHER].watchers.onIdle();
+  }
+
+  /** @param {unknown} limit */
+  onSizeLessThan(limit) {
+    try {
+      return this[DISPATCHER].watchers.onSizeLessThan(checks().positive('limit', limit));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** @param {unknown} [ms] */
+  pause(ms = Infinity) {
+    this[DISPATCHER].scheduler.pause(checks().notNegative('ms', ms));
+  }
+
+  resume() {
+    this[DISPATCHER].scheduler.resume();
+    this[DISPATCHER].advance();
+  }
+
+  clear() {
+    return control().clear(this[DISPATCHER]);
+  }
+
+  stats() {
+    return { ...this[DISPATCHER].native.stats() };
+  }
+
+  get size() {
+    return this[DISPATCHER].read(Gauge.Waiting);
+  }
+
+  set size(value) {
+    shadow(this, 'size', value);
+  }
+
+  get isPaused() {
+    return this[DISPATCHER].scheduler.isPaused();
+  }
+
+  set isPaused(value) {
+    shadow(this, 'isPaused', value);
   }
 
   [Symbol.for('nodejs.util.inspect.custom')]() {

@@ -19,7 +19,7 @@ function noCallback() {}
  * Calls a task that holds a slot, and sees that the slot is freed exactly once.
  * @param {Dispatcher} dispatcher
  * @param {number} receipt
- * @param {import('./dispatcher').Attempt | null} attempt Null if the scheduler does not track the task.
+ * @param {import('./task-store').Attempt | null} attempt Null if the scheduler does not track the task.
  * @param {boolean} hasWaited Whether the caller of `push` is gone, and cannot be thrown to.
  * @param {Function} method
  * @param {Function} callback
@@ -37,13 +37,19 @@ function run(dispatcher, receipt, attempt, hasWaited, method, callback, count, f
     if (attempt !== null && attempt.hasTimedOut) {
       if (error) dispatcher.pipe.emit('outdated', error);
     } else if (isTooDeep()) {
-      defer(done, null, arguments);
+      defer(dispatcher, done, null, arguments);
     } else {
-      if (holdsSlot) {
-        holdsSlot = false;
-        dispatcher.finish(receipt);
+      const { watchers } = dispatcher;
+      watchers.enter();
+      try {
+        if (holdsSlot) {
+          holdsSlot = false;
+          dispatcher.finish(receipt);
+        }
+        callback.apply(null, arguments);
+      } finally {
+        watchers.leave();
       }
-      callback.apply(null, arguments);
     }
   }
 
@@ -57,7 +63,7 @@ function run(dispatcher, receipt, attempt, hasWaited, method, callback, count, f
     if (hasWaited) return deliverThrow(error, hasEnded ? null : done, callback);
     if (!hasEnded) {
       holdsSlot = false;
-      dispatcher.finish(receipt);
+      dispatcher.holdingIdle(() => dispatcher.finish(receipt));
     }
     throw error;
   }
@@ -114,6 +120,11 @@ class CallbackTask extends AsyncResource {
     );
   }
 
+  /** @returns {AsyncResource} */
+  get scope() {
+    return this;
+  }
+
   /** @returns {unknown[]} */
   args() {
     return this.count > 2 ? [...this.first] : [this.first, this.second].slice(0, this.count);
@@ -137,7 +148,7 @@ class CallbackTask extends AsyncResource {
 
   /**
    * @param {Dispatcher} dispatcher
-   * @param {import('./dispatcher').Attempt} attempt
+   * @param {import('./task-store').Attempt} attempt
    */
   timeOut(dispatcher, { receipt, timeout }) {
     dispatcher.finish(receipt);
@@ -148,6 +159,20 @@ class CallbackTask extends AsyncResource {
   fail(error) {
     this.callback.call(null, error);
   }
+
+  /**
+   * It cannot be queued at all, which is the fault of the caller.
+   * @param {unknown} error
+   */
+  reject(error) {
+    throw error;
+  }
+
+  /** As in the original, a pushed task that is dropped from `pipe.queue` is not told. */
+  drop() {}
+
+  /** It keeps no note of its place. */
+  noteRemoval() {}
 }
 
 module.exports = { CallbackTask, noCallback, run };

@@ -1,43 +1,32 @@
 'use strict';
 
-// Holds a pipe's tasks under their tickets, and carries out the scheduler's answers. It decides
-// nothing itself.
+// Carries out the scheduler's answers for one pipe. It decides nothing itself.
 
 const { Pipe, Verdict, Gauge } = require('./native');
 const { verdictOf, ticketOf, isStart, isTracked, hasMore, isFull } = require('./answers');
 const { CallbackTask, run } = require('./callback-task');
-const { invalid, raise, refusalError } = require('./errors');
-const { isTooDeep, defer, startNested } = require('./nesting');
-const { Options } = require('./options');
+const { invalid, refusalError, uncaught } = require('./errors');
 const { warnAtExit } = require('./exit-warning');
 const { followTimers } = require('./fake-timers');
+const { isTooDeep, defer, startNested } = require('./nesting');
+const { Options } = require('./options');
+const { Attempt, TaskStore } = require('./task-store');
+const { Watchers } = require('./watchers');
 
-/** @typedef {CallbackTask} Task */
-
-/**
- * A running task that the scheduler tracks.
- * @typedef {object} Attempt
- * @property {Task} task
- * @property {number} receipt
- * @property {unknown} timeout As the user gave it, for the error's message.
- * @property {boolean} hasTimedOut
- */
+/** @typedef {import('./task-store').Task} Task */
 
 /**
  * The addon's class, with the methods that `src/binding/hot.rs` adds to it. `push` and `finish` give
  * their usual answers, `Start` and `Rest`, as `undefined`.
  * @typedef {import('./binding').Pipe & {
- *   push(id: number): number | undefined,
+ *   push(id: number, source?: import('./binding').Source): number | undefined,
  *   finish(id: number, receipt?: number): number | undefined,
  *   next(id: number): number,
  *   read(id: number, gauge: import('./binding').Gauge): number,
  * }} Scheduler
  */
 
-const { Start, Queued, Refused, LimitIsNaN, Rest } = Verdict;
-
-/** An empty array of tasks that is longer than this is let go. */
-const SPARE_ROOM = 1024;
+const { Start, Queued, Refused, Rest, Idle } = Verdict;
 
 class Dispatcher {
   /**
@@ -51,23 +40,20 @@ class Dispatcher {
     this.options = options;
     this.native = /** @type {Scheduler} */ (new Pipe(options.limit, options.native, this));
     this.id = this.native.id;
-    /** @type {(Task | Attempt | undefined)[]} By ticket. */
-    this.tasks = [];
-    this.taskCount = 0;
+    this.store = new TaskStore();
+    this.watchers = new Watchers(this);
     /** @type {unknown} The `setTimeout` that `timed` was chosen for. */
     this.timers = null;
     /** The scheduler, on the clock that goes with `timers`. */
     this.timed = this.native;
-    /** @type {import('./queue-view').QueueView | undefined} */
-    this.queueView = undefined;
+    /** @type {Set<import('./mapping').Mapping> | null} */
+    this.openMaps = null;
+    /** @type {import('./queue-view').QueueView | null} */
+    this.queueView = null;
     warnAtExit();
   }
 
-  get queue() {
-    return (this.queueView ??= new (require('./queue-view').QueueView)(this));
-  }
-
-  /** The scheduler, for any call that may set or cancel a deadline. */
+  /** The scheduler, for any call that may read the clock or change a deadline. */
   get scheduler() {
     return setTimeout === this.timers ? this.timed : this.retime();
   }
@@ -85,12 +71,9 @@ class Dispatcher {
    * @param {unknown} second
    */
   push(method, callback, count, first, second) {
-    const answer = this.scheduler.push(this.id) ?? Start;
-    if (isStart(answer) && !isTracked(answer)) {
-      run(this, answer, null, false, method, callback, count, first, second);
-    } else {
-      this.admit(new CallbackTask(method, callback, count, first, second), answer);
-    }
+    const answer = this.scheduler.push(this.id);
+    if (answer === undefined) run(this, Start, null, false, method, callback, count, first, second);
+    else this.admit(new CallbackTask(method, callback, count, first, second), answer);
   }
 
   /**
@@ -99,25 +82,35 @@ class Dispatcher {
    * @param {number} answer
    */
   admit(task, answer) {
-    const verdict = verdictOf(answer);
-    if (verdict === Queued) {
-      this.keep(answer, task);
+    if (verdictOf(answer) === Queued) {
+      this.store.put(ticketOf(answer), task);
       const isHeard = isFull(answer) && this.pipe.listenerCount('full') > 0;
       if (isHeard || hasMore(answer)) this.afterArrival(answer);
-    } else if (verdict === Refused) {
-      task.fail(refusalError());
-      this.afterArrival(answer);
-    } else if (verdict === LimitIsNaN) {
-      throw invalid('limit', 'a number', this.options.values.limit);
-    } else {
+    } else if (isStart(answer)) {
       task.start(this, answer, false);
+    } else {
+      this.turnAway(task, answer);
     }
+  }
+
+  /**
+   * @param {Task} task
+   * @param {number} answer
+   */
+  turnAway(task, answer) {
+    if (verdictOf(answer) !== Refused) {
+      return task.reject(invalid('limit', 'a number', this.options.values.limit));
+    }
+    task.fail(refusalError());
+    this.afterArrival(answer);
   }
 
   /** @param {number} answer */
   afterArrival(answer) {
     try {
-      const length = this.read(Gauge.Overflow);
+      // A refused task's callback has run by now, and may have changed the queue.
+      const length =
+        isFull(answer) || verdictOf(answer) === Refused ? this.read(Gauge.Overflow) : 0;
       if (length > 0) this.pipe.emit('full', length);
     } finally {
       if (hasMore(answer)) this.advance();
@@ -125,21 +118,35 @@ class Dispatcher {
   }
 
   /**
-   * Frees a task's slot, and starts what may start.
+   * Keeps a running task under its ticket.
+   * @template {Task} T
+   * @param {T} task
+   * @param {number} receipt
+   */
+  track(task, receipt) {
+    const attempt = new Attempt(task, receipt, this.options.values.timeout);
+    this.store.put(ticketOf(receipt), attempt);
+    return attempt;
+  }
+
+  /**
+   * Frees a task's slot, and starts what may start. Call it between `watchers.enter` and `leave`.
    * @param {number} receipt
    */
   finish(receipt) {
-    if (isTracked(receipt)) this.take(ticketOf(receipt));
+    if (isTracked(receipt)) this.store.take(ticketOf(receipt));
     const { scheduler, id } = this;
     // Each operand costs time, and the receipt of a plain slot goes without saying.
     const answer =
       verdictOf(receipt) === Start ? scheduler.finish(id) : scheduler.finish(id, receipt);
-    if (answer !== undefined && this.start(answer)) this.advance();
+    if (answer === undefined) return;
+    if (answer === Idle) this.watchers.mayBeIdle = true;
+    else if (this.start(answer)) this.advance();
   }
 
   /** Starts waiting tasks for as long as the scheduler has more. */
   advance() {
-    if (isTooDeep()) return defer(this.advance, this, []);
+    if (isTooDeep()) return defer(this, this.advance, this, []);
     while (this.start(this.scheduler.next(this.id)));
   }
 
@@ -153,14 +160,21 @@ class Dispatcher {
     return hasMore(answer);
   }
 
+  /** @param {number} ticket Of a task that has stopped waiting. */
+  take(ticket) {
+    this.watchers.noteDeparture();
+    return this.store.take(ticket);
+  }
+
   /** Called from the event loop when a deadline may have passed. */
   wake() {
     this.timed.wake();
     for (let answer; (answer = this.timed.expire()) !== Rest;) {
-      const attempt = /** @type {Attempt} */ (this.tasks[ticketOf(answer)]);
+      const attempt = this.store.attempt(ticketOf(answer));
       attempt.hasTimedOut = true;
       this.deliver(attempt.task, () => attempt.task.timeOut(this, attempt));
     }
+    this.advance();
   }
 
   /**
@@ -169,72 +183,36 @@ class Dispatcher {
    * @param {() => void} news
    */
   deliver(task, news) {
-    task.runInAsyncScope(() => {
-      try {
-        news();
-      } catch (error) {
-        raise(error);
-      }
-    });
+    task.scope.runInAsyncScope(uncaught, null, () => this.holdingIdle(news));
   }
 
   /**
-   * Keeps a running task under its ticket.
-   * @param {Task} task
-   * @param {number} receipt
+   * Judges idleness only once `work` has returned.
+   * @param {() => void} work
    */
-  track(task, receipt) {
-    /** @type {Attempt} */
-    const attempt = { task, receipt, timeout: this.options.values.timeout, hasTimedOut: false };
-    this.keep(receipt, attempt);
-    return attempt;
+  holdingIdle(work) {
+    this.watchers.enter();
+    try {
+      work();
+    } finally {
+      this.watchers.leave();
+    }
   }
 
   /** Tells the scheduler of a change to `options`. */
   configure() {
-    const { options } = this;
-    if (this.scheduler.configure(options.limit, options.native)) this.advance();
+    this.scheduler.configure(this.options.limit, this.options.native);
+    this.catchUp();
   }
 
-  /** @param {number} active */
-  setActive(active) {
-    this.scheduler.setActive(active);
-  }
-
-  /**
-   * Forgets waiting tasks.
-   * @param {number[]} tickets
-   */
-  drop(tickets) {
-    this.scheduler.remove(tickets);
-    for (const ticket of tickets) this.take(ticket);
+  /** Starts what a change from outside has made room for. */
+  catchUp() {
+    if (this.scheduler.hasMore()) this.advance();
   }
 
   /** @param {import('./binding').Gauge} gauge */
   read(gauge) {
     return this.native.read(this.id, gauge);
-  }
-
-  /**
-   * @param {number} answer
-   * @param {Task | Attempt} task
-   */
-  keep(answer, task) {
-    this.tasks[ticketOf(answer)] = task;
-    this.taskCount++;
-  }
-
-  /** @param {number} ticket */
-  get(ticket) {
-    return /** @type {Task} */ (this.tasks[ticket]);
-  }
-
-  /** @param {number} ticket */
-  take(ticket) {
-    const task = this.get(ticket);
-    this.tasks[ticket] = undefined;
-    if (--this.taskCount === 0 && this.tasks.length > SPARE_ROOM) this.tasks = [];
-    return task;
   }
 }
 

@@ -12,6 +12,11 @@ function namedError(name, message) {
   return error;
 }
 
+/** @param {string} message */
+function abortError(message) {
+  return Object.assign(namedError('AbortError', message), { code: 'ABORT_ERR' });
+}
+
 function refusalError() {
   return namedError('TooMuchAsyncCallError', 'Too much async call in queue');
 }
@@ -56,4 +61,25 @@ function raise(error) {
   });
 }
 
-module.exports = { namedError, refusalError, timeoutError, invalid, expectFunction, raise };
+/**
+ * Runs code of the user's that has no caller to throw to.
+ * @param {() => void} work
+ */
+function uncaught(work) {
+  try {
+    work();
+  } catch (error) {
+    raise(error);
+  }
+}
+
+module.exports = {
+  uncaught,
+  namedError,
+  abortError,
+  refusalError,
+  timeoutError,
+  invalid,
+  expectFunction,
+  raise,
+};

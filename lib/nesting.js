@@ -4,7 +4,7 @@
 // Past MAX_DEPTH, work is put off until the stack has unwound. All pipes share the one stack.
 
 const { AsyncResource, executionAsyncId } = require('node:async_hooks');
-const { raise } = require('./errors');
+const { uncaught } = require('./errors');
 
 const MAX_DEPTH = 256;
 
@@ -25,21 +25,18 @@ const isTooDeep = () => nesting.depth >= MAX_DEPTH;
 
 /**
  * Calls `method` once the stack has unwound, in the present async context.
+ * @param {import('./dispatcher').Dispatcher} dispatcher It is not idle until then.
  * @param {Function} method
  * @param {unknown} self
  * @param {ArrayLike<unknown>} args
  */
-function defer(method, self, args) {
-  const context = new AsyncResource('Bagpipe');
-  nesting.deferred.push(() =>
-    context.runInAsyncScope(() => {
-      try {
-        Reflect.apply(method, self, args);
-      } catch (error) {
-        raise(error);
-      }
-    }),
-  );
+function defer({ watchers }, method, self, args) {
+  const scope = new AsyncResource('Bagpipe');
+  watchers.enter();
+  nesting.deferred.push(() => {
+    scope.runInAsyncScope(uncaught, null, () => Reflect.apply(method, self, args));
+    scope.runInAsyncScope(uncaught, null, () => watchers.leave());
+  });
 }
 
 function catchUp() {
@@ -53,14 +50,14 @@ function catchUp() {
 
 /**
  * Starts a task that has waited, in the async context of its caller.
- * @param {import('./dispatcher').Task} task
+ * @param {import('./task-store').Task} task
  * @param {import('./dispatcher').Dispatcher} dispatcher
  * @param {number} receipt
  */
 function startNested(task, dispatcher, receipt) {
   nesting.depth++;
   try {
-    task.runInAsyncScope(task.start, task, dispatcher, receipt, true);
+    task.scope.runInAsyncScope(task.start, task, dispatcher, receipt, true);
   } finally {
     nesting.depth--;
   }

@@ -70,7 +70,9 @@ class Options {
         enumerable: true,
         configurable: true,
         get: () => this.values[key],
-        set: (value) => this.update({ [key]: value }),
+        set: (value) => {
+          this.update({ [key]: value });
+        },
       });
     }
     return (this.#view = view);

@@ -4,10 +4,11 @@
 
 const { Gauge } = require('./native');
 const { CallbackTask } = require('./callback-task');
+const { drop } = require('./control');
 const { invalid } = require('./errors');
 
 /** @typedef {{ method: Function, args: unknown[] }} Entry */
-/** @typedef {import('./dispatcher').Task} Task */
+/** @typedef {import('./task-store').Task} Task */
 
 const REWRITING_METHODS = new Set(['push', 'unshift', 'splice', 'sort', 'reverse']);
 
@@ -47,7 +48,7 @@ class QueueView {
   /** @param {number} index */
   at(index) {
     if (index < 0 || index >= this.length) return undefined;
-    const task = this.dispatcher.get(this.front(index + 1)[index]);
+    const task = this.dispatcher.store.task(this.front(index + 1)[index]);
     let entry = entries.get(task);
     if (!entry) entries.set(task, (entry = task.describe()));
     return entry;
@@ -56,14 +57,14 @@ class QueueView {
   /** @param {number} index */
   removeAt(index) {
     const entry = this.at(index);
-    if (entry) this.dispatcher.drop([this.front(index + 1)[index]]);
+    if (entry) drop(this.dispatcher, [this.front(index + 1)[index]]);
     return entry;
   }
 
   /** @param {unknown} length */
   truncate(length) {
     if (!(Number(length) >= 0)) throw invalid('queue.length', '0 or more', length, RangeError);
-    this.dispatcher.drop(this.front(this.length).slice(Number(length)));
+    drop(this.dispatcher, this.front(this.length).slice(Number(length)));
   }
 
   /**
@@ -84,7 +85,7 @@ class QueueView {
       if (typeof item === 'number') dispatcher.native.moveToBack(item);
       else dispatcher.admit(item, dispatcher.scheduler.enqueue());
     }
-    dispatcher.drop([...leftOut.values()]);
+    drop(dispatcher, [...leftOut.values()]);
   }
 
   /**
@@ -133,4 +134,7 @@ class QueueView {
   }
 }
 
-module.exports = { QueueView };
+/** @param {import('./dispatcher').Dispatcher} dispatcher */
+const queueOf = (dispatcher) => (dispatcher.queueView ??= new QueueView(dispatcher));
+
+module.exports = { QueueView, queueOf };

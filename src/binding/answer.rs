@@ -20,6 +20,8 @@ pub enum Verdict {
     TimedOut,
     /// There is nothing to do.
     Rest,
+    /// There is nothing to do, and nothing runs or waits.
+    Idle,
 }
 
 #[napi]
@@ -37,6 +39,7 @@ pub struct Answer(pub u32);
 
 impl Answer {
     pub const REST: Self = Self(Verdict::Rest as u32);
+    pub const IDLE: Self = Self(Verdict::Idle as u32);
 
     pub fn new(verdict: Verdict, ticket: Ticket) -> Self {
         Self(verdict as u32 | ticket.0 << Layout::TicketShift as u32)

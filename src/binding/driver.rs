@@ -3,7 +3,7 @@
 use super::answer::{Answer, Layout, Verdict};
 use super::host::Anchor;
 use crate::runtime::{Alarm, Clock};
-use crate::scheduler::{Admission, Hold, Scheduler};
+use crate::scheduler::{Admission, Hold, Origin, Scheduler, Terms};
 use crate::time::{Now, Time};
 
 pub struct Driver {
@@ -21,28 +21,33 @@ impl Driver {
         Self { scheduler, clock, alarm: Alarm::default(), anchor, woke_at }
     }
 
-    #[inline]
-    pub fn push(&mut self) -> Answer {
-        match self.scheduler.push(&self.clock) {
-            admission @ (Admission::Queued(_) | Admission::Refused) => Answer::from(admission)
-                .with(Layout::Full, self.scheduler.overflow() > 0)
-                .with(Layout::More, self.scheduler.can_start()),
-            admission => admission.into(),
+    #[inline(always)]
+    pub fn admit(&mut self, origin: Origin, terms: &Terms) -> Answer {
+        match self.scheduler.admit(origin, terms, &self.clock) {
+            admission @ Admission::Start(_) => admission.into(),
+            admission => Answer::from(admission)
+                .with(Layout::Full, origin != Origin::Map && self.scheduler.overflow() > 0)
+                .with(Layout::More, self.scheduler.can_start(&self.clock)),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, hold: Hold) -> Option<Answer> {
         self.scheduler.finish(hold)?;
-        Some(if hold == Hold::Nothing { Answer::REST } else { self.next() })
+        Some(if self.scheduler.is_idle() { Answer::IDLE } else { self.next() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Answer {
         match self.scheduler.start_next(&self.clock) {
-            Some(start) => Answer::from(start).with(Layout::More, self.scheduler.has_more()),
+            Some(start) => Answer::from(start).with(Layout::More, self.has_more()),
             None => Answer::REST,
         }
+    }
+
+    #[inline(always)]
+    pub fn has_more(&mut self) -> bool {
+        self.scheduler.has_more(&self.clock)
     }
 
     pub fn wake(&mut self) {

@@ -5,6 +5,7 @@ mod answer;
 mod driver;
 mod host;
 mod hot;
+mod options;
 pub mod pipe;
 mod pipes;
 mod sys;

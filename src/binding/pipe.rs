@@ -9,29 +9,21 @@ use napi_derive::napi;
 use super::answer::Answer;
 use super::driver::Driver;
 use super::host::{Anchor, Host};
+use super::options::{PipeOptions, Source, own_limit};
 use super::pipes::Stuck;
 use super::sys::host_of;
-use crate::scheduler::{Scheduler, Settings, Ticket};
+use crate::scheduler::{Priority, Scheduler, Terms, Ticket, Totals};
 use crate::time::{Now, Span};
 
 #[napi(object)]
-pub struct PipeOptions {
-    pub disabled: bool,
-    pub refuse: bool,
-    pub queue_length: f64,
-    /// In milliseconds, or `Infinity`.
-    pub timeout: f64,
-}
-
-impl PipeOptions {
-    fn into_settings(self, limit: f64) -> Settings {
-        Settings {
-            limit,
-            disabled: self.disabled,
-            refuse_at: self.refuse.then_some(self.queue_length),
-            timeout: Span::finite(self.timeout),
-        }
-    }
+pub struct Stats {
+    pub running: f64,
+    pub waiting: f64,
+    pub started: f64,
+    pub finished: f64,
+    pub timed_out: f64,
+    pub refused: f64,
+    pub aborted: f64,
 }
 
 #[napi]
@@ -57,36 +49,89 @@ impl Pipe {
         self.id
     }
 
-    /// Returns whether to call `next`.
     #[napi(catch_unwind)]
-    pub fn configure(&self, limit: f64, options: PipeOptions) -> Result<bool> {
+    pub fn configure(&self, limit: f64, options: PipeOptions) -> Result<()> {
+        self.always(|driver| driver.scheduler.configure(options.into_settings(limit)))
+    }
+
+    /// Whether to call `next` after a change from outside.
+    #[napi(catch_unwind)]
+    pub fn has_more(&self) -> Result<bool> {
+        self.always(Driver::has_more)
+    }
+
+    /// A task with terms of its own arrives. `timeout` is left out to inherit the pipe's.
+    #[napi(catch_unwind)]
+    pub fn add(&self, source: u32, priority: f64, timeout: Option<f64>) -> Result<u32> {
         self.with(|driver| {
-            driver.scheduler.configure(options.into_settings(limit));
-            Some(driver.scheduler.has_more())
+            let (priority, timeout) = (Priority::new(priority)?, own_limit(timeout));
+            let terms = Terms { priority, timeout, ..Terms::PLAIN };
+            Some(driver.admit(Source::decode(source)?, &terms).0)
         })
     }
 
     #[napi(catch_unwind)]
     pub fn set_active(&self, active: f64) -> Result<()> {
-        self.always(|driver| driver.scheduler.overwrite_active(active.min(i32::MAX.into()) as u32))
+        self.always(|driver| driver.scheduler.overwrite_active(active as u64))
     }
 
     /// Starts a task whatever the limit.
     #[napi(catch_unwind)]
     pub fn run(&self) -> Result<u32> {
-        self.always(|driver| Answer::from(driver.scheduler.force(&driver.clock)).0)
+        self.always(|driver| {
+            Answer::from(driver.scheduler.start_new(&Terms::PLAIN, &driver.clock)).0
+        })
     }
 
     /// Queues a task whatever the limit.
     #[napi(catch_unwind)]
     pub fn enqueue(&self) -> Result<u32> {
-        self.always(|driver| Answer::from(driver.scheduler.enqueue()).0)
+        self.always(|driver| Answer::from(driver.scheduler.enqueue(&Terms::PLAIN)).0)
     }
 
-    /// Forgets waiting tasks.
+    /// Forgets a waiting task, or with no ticket only counts that a running one was aborted.
     #[napi(catch_unwind)]
-    pub fn remove(&self, tickets: Vec<u32>) -> Result<()> {
-        self.with(|driver| tickets.into_iter().try_for_each(|t| driver.scheduler.remove(Ticket(t))))
+    pub fn abort(&self, ticket: Option<u32>) -> Result<()> {
+        self.with(|driver| driver.scheduler.abort(ticket.map(Ticket)))
+    }
+
+    /// Forgets every waiting task, and returns their tickets.
+    #[napi(catch_unwind)]
+    pub fn clear(&self) -> Result<Vec<u32>> {
+        self.always(|driver| numbers(driver.scheduler.clear()))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn pause(&self, millis: f64) -> Result<()> {
+        self.always(|driver| {
+            driver.scheduler.pause(driver.clock.read() + Span::from_millis(millis))
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn resume(&self) -> Result<()> {
+        self.always(|driver| driver.scheduler.resume())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_paused(&self) -> Result<bool> {
+        self.always(|driver| driver.scheduler.is_paused(&driver.clock))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stats(&self) -> Result<Stats> {
+        self.always(|Driver { scheduler, .. }| {
+            let Totals { started, ended, timed_out, refused, aborted } = scheduler.totals();
+            Stats {
+                running: scheduler.running() as f64,
+                waiting: scheduler.waiting() as f64,
+                started: started as f64,
+                finished: ended.saturating_sub(timed_out) as f64,
+                timed_out: timed_out as f64,
+                refused: refused as f64,
+                aborted: aborted as f64,
+            }
+        })
     }
 
     /// Makes a waiting task the youngest.
@@ -98,7 +143,7 @@ impl Pipe {
     /// The tickets of the first `count` waiting tasks, in order.
     #[napi(catch_unwind)]
     pub fn queue(&self, count: u32) -> Result<Vec<u32>> {
-        self.always(|driver| driver.scheduler.queue().take(count as usize).map(|t| t.0).collect())
+        self.always(|driver| numbers(driver.scheduler.queue(count as usize)))
     }
 
     /// Begins a round of calls to `expire`.
@@ -134,12 +179,18 @@ impl Pipe {
 
     fn with<T>(&self, operation: impl FnOnce(&mut Driver) -> Option<T>) -> Result<T> {
         let outcome = self.host.pipes.with(self.id, operation);
-        outcome.ok_or_else(|| Error::new(Status::InvalidArg, "The ticket is not valid here"))
+        outcome.ok_or_else(|| {
+            Error::new(Status::InvalidArg, "An operand is not valid, or no longer is")
+        })
     }
 
     fn always<T>(&self, operation: impl FnOnce(&mut Driver) -> T) -> Result<T> {
         self.with(|driver| Some(operation(driver)))
     }
+}
+
+fn numbers(tickets: Vec<Ticket>) -> Vec<u32> {
+    tickets.into_iter().map(|ticket| ticket.0).collect()
 }
 
 impl Drop for Pipe {

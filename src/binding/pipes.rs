@@ -23,10 +23,10 @@ pub struct Stuck {
 
 impl Stuck {
     fn plus(mut self, driver: &Driver) -> Self {
-        let waiting = driver.scheduler.queue_length();
+        let waiting = driver.scheduler.waiting();
         if waiting > 0 {
             self.waiting += waiting as f64;
-            self.running += f64::from(driver.scheduler.running());
+            self.running += driver.scheduler.running() as f64;
         }
         self
     }

@@ -57,8 +57,8 @@ pub fn host_of(env: &Env) -> Result<Rc<Host>> {
 pub trait HotCall {
     const NAME: &CStr;
     /// The answer that is given as `undefined`, which costs nothing to make.
-    const USUAL: Option<u32> = None;
-    fn call(host: &Host, first: u32, second: u32) -> Option<u32>;
+    const USUAL: Option<u64> = None;
+    fn call(host: &Host, first: u32, second: u32) -> Option<u64>;
 }
 
 /// Adds `C` to `object`, as a method that ignores `this`. A missing second operand is 0.
@@ -98,7 +98,12 @@ unsafe extern "C" fn enter<C: HotCall>(
     match outcome {
         // SAFETY: the env is live. On failure `answer` stays null, which reads as `undefined`.
         Ok(Some(value)) if Some(value) == C::USUAL => {}
-        Ok(Some(value)) => _ = unsafe { sys::napi_create_int32(env, value as i32, &mut answer) },
+        Ok(Some(value)) => unsafe {
+            match i32::try_from(value) {
+                Ok(small) => sys::napi_create_int32(env, small, &mut answer),
+                Err(_) => sys::napi_create_double(env, value as f64, &mut answer),
+            };
+        },
         Ok(None) => throw_bad_operands(env, C::NAME),
         // SAFETY: the env is live.
         Err(error) => unsafe { JsError::from(error).throw_into(env) },

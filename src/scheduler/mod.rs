@@ -1,32 +1,35 @@
 //! Every decision of a pipe: who starts, who waits, who is refused, and what has expired.
 //!
 //! The scheduler has no clock, no thread and no JavaScript in it. Time is an argument, and
-//! `next_deadline` says when to call `expire`. Each call starts at most one task, because the task
-//! runs before the next decision is made, and may call back in.
+//! `next_deadline` says when to wake it. Each call starts at most one task, because the task runs
+//! before the next decision is made, and may call back in.
+//!
+//! This file is the life of a task: `admit`, `start_next`, `finish`. `control` has what acts on a
+//! pipe from outside, and `gauges` what can be read from it.
 
+mod control;
 mod deadlines;
+mod gauges;
 mod line;
+mod pause;
+mod queue;
+mod settings;
 mod slots;
 mod table;
+mod terms;
 
 use deadlines::Deadlines;
-use line::Line;
+use pause::Pause;
+use queue::Queue;
 use slots::Slots;
 use table::{State, Table};
 
+pub use gauges::Totals;
+pub use settings::Settings;
 pub use table::Ticket;
+pub use terms::{Limit, Origin, Priority, Terms};
 
-use crate::time::{Now, Span, Time};
-
-/// The fields and options of the original, all of which can change at any moment.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub limit: f64,
-    pub disabled: bool,
-    /// Refuse a task once this many wait.
-    pub refuse_at: Option<f64>,
-    pub timeout: Option<Span>,
-}
+use crate::time::{Now, Time};
 
 /// What a running task holds, and hands back to `finish`.
 ///
@@ -53,179 +56,212 @@ pub struct Start {
     pub hold: Hold,
 }
 
+#[derive(Default)]
 pub struct Scheduler {
     settings: Settings,
     slots: Slots,
+    pause: Pause,
     table: Table,
-    line: Line,
+    queue: Queue,
     deadlines: Deadlines,
+    totals: Totals,
     /// Set by `overwrite_active`: as in the original, each call then starts only one task.
     is_stepping: bool,
-    /// Changes whenever the queue does.
-    revision: u32,
 }
 
 impl Scheduler {
     pub fn new(settings: Settings) -> Self {
-        Self {
-            slots: Slots::new(settings.limit),
-            settings,
-            table: Table::default(),
-            line: Line::default(),
-            deadlines: Deadlines::default(),
-            is_stepping: false,
-            revision: 0,
-        }
+        let mut scheduler = Self::default();
+        scheduler.configure(settings);
+        scheduler
     }
 
-    pub fn configure(&mut self, settings: Settings) {
-        self.is_stepping &= settings.limit <= self.settings.limit;
-        self.slots.limit = settings.limit;
-        self.settings = settings;
-    }
-
-    #[inline]
-    pub fn push(&mut self, now: impl Now) -> Admission {
-        let settings = &self.settings;
-        if settings.disabled || settings.limit < 1.0 {
-            self.slots.take(0);
-            return Admission::Start(Hold::Nothing);
+    /// A task arrives.
+    #[inline(always)]
+    pub fn admit(&mut self, origin: Origin, terms: &Terms, now: impl Now) -> Admission {
+        if self.settings.is_unlimited() {
+            return self.admit_outsider(origin, terms, now);
         }
-        if settings.limit.is_nan() {
+        if self.settings.limit.is_nan() {
             return Admission::LimitIsNaN;
         }
-        let has_place = |length| (self.line.len() as f64) < length;
-        if !settings.refuse_at.is_none_or(has_place) {
-            return Admission::Refused;
+        if origin != Origin::Map && self.settings.refuses_at(self.queue.len()) {
+            return self.refuse();
         }
-        if self.line.len() == 0 && self.slots.has_room() {
-            return self.force(now);
-        }
-        self.enqueue()
+        self.start_or_enqueue(terms, now)
     }
 
-    /// Starts a task whatever the limit.
-    #[inline]
-    pub fn force(&mut self, now: impl Now) -> Admission {
-        if self.table.is_full() {
-            return Admission::Refused;
-        }
-        self.slots.take(1);
-        let Some(timeout) = self.settings.timeout else {
-            return Admission::Start(Hold::Slot);
-        };
-        let ticket = self.table.insert(State::Running);
-        self.deadlines.set(&mut self.table, ticket, now.read() + timeout);
-        Admission::Start(Hold::Ticket(ticket))
+    #[inline(never)]
+    fn admit_outsider(&mut self, origin: Origin, terms: &Terms, now: impl Now) -> Admission {
+        let timeout = if origin == Origin::Push { Limit::Own(None) } else { terms.timeout };
+        self.start_or_enqueue(&Terms { is_outsider: true, timeout, ..*terms }, now)
     }
 
-    /// Puts a task at the back of the queue, whatever the limit.
-    #[inline]
-    pub fn enqueue(&mut self) -> Admission {
-        if self.table.is_full() {
-            return Admission::Refused;
+    #[inline(always)]
+    fn start_or_enqueue(&mut self, terms: &Terms, now: impl Now) -> Admission {
+        if self.may_start(terms, now) && self.would_be_next(terms) {
+            self.start_new(terms, now)
+        } else {
+            self.enqueue(terms)
         }
-        let ticket = self.table.insert(State::Waiting);
-        self.line.push(&mut self.table, ticket);
-        self.revision = self.revision.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    fn would_be_next(&self, terms: &Terms) -> bool {
+        let front = self.queue.front(&self.table);
+        front.is_none_or(|front| terms.rank(u64::MAX) < self.table.rank(front))
+    }
+
+    /// Whether the task that is next may start now.
+    #[inline(always)]
+    fn may_start(&mut self, terms: &Terms, now: impl Now) -> bool {
+        self.slots.fits(self.weight_of(terms)) && !self.pause.holds(now)
+    }
+
+    #[inline(always)]
+    fn weight_of(&self, terms: &Terms) -> u64 {
+        u64::from(!(terms.is_outsider && self.settings.is_unlimited()))
+    }
+
+    /// Starts a task that has just arrived, whatever the limits.
+    #[inline(always)]
+    pub fn start_new(&mut self, terms: &Terms, now: impl Now) -> Admission {
+        if self.table.is_full() {
+            return self.refuse();
+        }
+        Admission::Start(self.begin(None, terms, now))
+    }
+
+    /// Queues a task that has just arrived, whatever the limits.
+    #[inline(always)]
+    pub fn enqueue(&mut self, terms: &Terms) -> Admission {
+        if self.table.is_full() {
+            return self.refuse();
+        }
+        let ticket = self.table.insert(terms);
+        self.queue.insert(&mut self.table, ticket);
         Admission::Queued(ticket)
     }
 
-    #[inline]
-    pub fn start_next(&mut self, now: impl Now) -> Option<Start> {
-        let ticket = self.line.front().filter(|_| self.slots.has_room())?;
-        self.dequeue(ticket);
-        self.slots.take(1);
-        let Some(timeout) = self.settings.timeout else {
-            self.table.remove(ticket);
-            return Some(Start { ticket, hold: Hold::Slot });
-        };
-        self.table[ticket].state = State::Running;
-        self.deadlines.set(&mut self.table, ticket, now.read() + timeout);
-        Some(Start { ticket, hold: Hold::Ticket(ticket) })
+    fn refuse(&mut self) -> Admission {
+        self.totals.refused += 1;
+        Admission::Refused
     }
 
-    pub fn can_start(&self) -> bool {
-        self.line.len() > 0 && self.slots.has_room()
+    #[inline(always)]
+    pub fn start_next(&mut self, now: impl Now) -> Option<Start> {
+        let ticket = self.queue.front(&self.table)?;
+        if self.table[ticket].is_plain() {
+            self.try_start(ticket, &Terms::PLAIN, now)
+        } else {
+            self.try_start_with_terms(ticket, now)
+        }
+    }
+
+    /// Kept apart so that, for a plain task, the compiler can drop every test of its terms.
+    #[inline(never)]
+    fn try_start_with_terms(&mut self, ticket: Ticket, now: impl Now) -> Option<Start> {
+        let terms = *self.table.terms(ticket);
+        self.try_start(ticket, &terms, now)
+    }
+
+    #[inline(always)]
+    fn try_start(&mut self, ticket: Ticket, terms: &Terms, now: impl Now) -> Option<Start> {
+        if !self.may_start(terms, now) {
+            return None;
+        }
+        self.dequeue(ticket);
+        Some(Start { ticket, hold: self.begin(Some(ticket), terms, now) })
+    }
+
+    /// Whether `start_next` would start a task.
+    #[inline(always)]
+    pub fn can_start(&mut self, now: impl Now) -> bool {
+        self.queue.front(&self.table).is_some_and(|ticket| {
+            let terms = *self.table.terms(ticket);
+            self.may_start(&terms, now)
+        })
     }
 
     /// Whether to call `start_next` again after a start.
-    pub fn has_more(&self) -> bool {
-        !self.is_stepping && self.can_start()
+    #[inline(always)]
+    pub fn has_more(&mut self, now: impl Now) -> bool {
+        !self.is_stepping && self.can_start(now)
     }
 
-    /// `None` if the hold is not that of a running task.
-    #[inline]
-    pub fn finish(&mut self, hold: Hold) -> Option<()> {
-        if let Hold::Ticket(ticket) = hold {
-            self.table.state(ticket).filter(|&state| state == State::Running)?;
-            self.deadlines.cancel(&mut self.table, ticket);
+    #[inline(always)]
+    fn dequeue(&mut self, ticket: Ticket) {
+        self.queue.remove(&mut self.table, ticket);
+        self.is_stepping &= self.queue.len() > 0;
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, ticket: Option<Ticket>, terms: &Terms, now: impl Now) -> Hold {
+        let weight = self.weight_of(terms);
+        self.slots.take(weight);
+        self.totals.started += 1;
+        if terms.timeout.or(self.settings.timeout).is_some() {
+            return Hold::Ticket(self.track(ticket, terms, now));
+        }
+        if let Some(ticket) = ticket {
             self.table.remove(ticket);
         }
-        self.slots.release(u32::from(hold != Hold::Nothing));
+        if weight == 0 { Hold::Nothing } else { Hold::Slot }
+    }
+
+    #[inline(never)]
+    fn track(&mut self, ticket: Option<Ticket>, terms: &Terms, now: impl Now) -> Ticket {
+        let ticket = ticket.unwrap_or_else(|| self.table.insert(terms));
+        self.table[ticket].state = State::Running { takes_slots: self.weight_of(terms) > 0 };
+        if let Some(timeout) = terms.timeout.or(self.settings.timeout) {
+            self.deadlines.set(&mut self.table, ticket, now.read() + timeout);
+        }
+        ticket
+    }
+
+    /// A task has ended. `None` if the hold is not that of a running task.
+    #[inline(always)]
+    pub fn finish(&mut self, hold: Hold) -> Option<()> {
+        match hold {
+            Hold::Slot => self.slots.release(1),
+            Hold::Nothing => self.slots.release(0),
+            Hold::Ticket(ticket) => self.finish_tracked(ticket)?,
+        }
+        self.totals.ended += 1;
         Some(())
     }
 
-    /// Forgets a waiting task. `None` if it is not one.
-    pub fn remove(&mut self, ticket: Ticket) -> Option<()> {
-        self.table.state(ticket).filter(|&state| state == State::Waiting)?;
-        self.dequeue(ticket);
+    #[inline(never)]
+    fn finish_tracked(&mut self, ticket: Ticket) -> Option<()> {
+        let State::Running { takes_slots } = self.table.state(ticket)? else {
+            return None;
+        };
+        self.slots.release(takes_slots.into());
+        self.deadlines.cancel(&mut self.table, ticket);
         self.table.remove(ticket);
         Some(())
     }
 
-    /// Makes a waiting task the youngest. `None` if it is not one.
-    pub fn move_to_back(&mut self, ticket: Ticket) -> Option<()> {
-        self.table.state(ticket).filter(|&state| state == State::Waiting)?;
-        self.dequeue(ticket);
-        self.line.push(&mut self.table, ticket);
-        Some(())
-    }
-
-    #[inline]
-    fn dequeue(&mut self, ticket: Ticket) {
-        self.line.remove(&mut self.table, ticket);
-        self.is_stepping &= self.line.len() > 0;
-        self.revision = self.revision.wrapping_add(1);
-    }
-
     /// The next running task whose time is up. It keeps its slot until `finish`.
     pub fn expire(&mut self, now: Time) -> Option<Ticket> {
-        self.deadlines.pop_due(&mut self.table, now)
+        let ticket = self.deadlines.pop_due(&mut self.table, now)?;
+        self.totals.timed_out += 1;
+        Some(ticket)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn front_fits(&self) -> bool {
+        let front = self.queue.front(&self.table);
+        front.is_some_and(|ticket| self.slots.fits(self.weight_of(self.table.terms(ticket))))
+    }
+
+    /// When to call `expire` and `start_next`, if nothing else happens first.
+    #[inline(always)]
     pub fn next_deadline(&self) -> Option<Time> {
-        self.deadlines.earliest()
-    }
-
-    pub fn overwrite_active(&mut self, active: u32) {
-        self.slots.overwrite(active);
-        self.is_stepping = self.line.len() > 0;
-    }
-
-    pub fn active(&self) -> u32 {
-        self.slots.taken()
-    }
-
-    pub fn running(&self) -> u32 {
-        self.slots.running()
-    }
-
-    pub fn queue_length(&self) -> usize {
-        self.line.len()
-    }
-
-    /// The length of the queue if that calls for a 'full' event, and otherwise 0.
-    pub fn overflow(&self) -> usize {
-        Some(self.queue_length()).filter(|&length| length > 1).unwrap_or(0)
-    }
-
-    pub fn revision(&self) -> u32 {
-        self.revision
-    }
-
-    pub fn queue(&self) -> impl Iterator<Item = Ticket> {
-        self.line.iter(&self.table)
+        let reopening = self.pause.end().filter(|&end| end != Time::NEVER && self.front_fits());
+        match (self.deadlines.earliest(), reopening) {
+            (Some(first), Some(second)) => Some(first.min(second)),
+            (first, second) => first.or(second),
+        }
     }
 }

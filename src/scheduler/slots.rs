@@ -1,41 +1,45 @@
 //! Counts what runs against the limit. No count goes below zero, whatever the caller does.
 
+#[derive(Default)]
 pub struct Slots {
-    /// As the user gave it: 2.5 lets three run, and NaN lets none.
-    pub limit: f64,
-    taken: u32,
+    capacity: u64,
+    taken: u64,
     /// Tasks that run on a pipe without a limit, and take no slot.
-    outsiders: u32,
+    outsiders: u64,
 }
 
 impl Slots {
-    pub fn new(limit: f64) -> Self {
-        Self { limit, taken: 0, outsiders: 0 }
+    /// A limit of 2.5 lets three run, and NaN lets none.
+    pub fn set_limit(&mut self, limit: f64) {
+        self.capacity = limit.ceil() as u64;
     }
 
-    pub fn taken(&self) -> u32 {
+    pub fn taken(&self) -> u64 {
         self.taken
     }
 
-    pub fn running(&self) -> u32 {
+    pub fn running(&self) -> u64 {
         self.taken.saturating_add(self.outsiders)
     }
 
-    pub fn has_room(&self) -> bool {
-        f64::from(self.taken) < self.limit
+    #[inline]
+    pub fn fits(&self, weight: u64) -> bool {
+        weight == 0 || self.taken < self.capacity
     }
 
-    pub fn take(&mut self, weight: u32) {
+    #[inline]
+    pub fn take(&mut self, weight: u64) {
         let count = if weight == 0 { &mut self.outsiders } else { &mut self.taken };
         *count = count.saturating_add(1);
     }
 
-    pub fn release(&mut self, weight: u32) {
+    #[inline]
+    pub fn release(&mut self, weight: u64) {
         let count = if weight == 0 { &mut self.outsiders } else { &mut self.taken };
         *count = count.saturating_sub(1);
     }
 
-    pub fn overwrite(&mut self, taken: u32) {
+    pub fn overwrite(&mut self, taken: u64) {
         self.taken = taken;
     }
 }

@@ -1,0 +1,223 @@
+'use strict';
+
+const { Readable } = require('node:stream');
+const Bagpipe = require('..');
+const { never, reportOf, settle, sleep } = require('./support/helpers');
+
+async function collect(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
+
+/** An endless input that records how far it was pulled, and whether it was closed. */
+function counting(isAsync) {
+  const state = { pulled: 0, isClosed: false };
+  function* numbers() {
+    try {
+      for (;;) yield state.pulled++;
+    } finally {
+      state.isClosed = true;
+    }
+  }
+  async function* later() {
+    yield* numbers();
+  }
+  return Object.assign(state, { input: isAsync ? later() : numbers() });
+}
+
+describe.each([
+  ['map', (pipe, ...args) => pipe.map(...args)],
+  ['mapIterable', async (pipe, ...args) => collect(pipe.mapIterable(...args))],
+])('%s', (_, map) => {
+  test.each([
+    ['an array', () => [30, 1, 10]],
+    ['a set', () => new Set([30, 1, 10])],
+    ['a stream', () => Readable.from([30, 1, 10])],
+  ])('gives the results of %s in input order', async (_, input) => {
+    const task = (millis, index) => sleep(millis).then(() => `${index}:${millis}`);
+    expect(await map(new Bagpipe(3), input(), task)).toEqual(['0:30', '1:1', '2:10']);
+  });
+
+  test('ends on an empty input, and goes through a long one', async () => {
+    const pipe = new Bagpipe(7);
+    const long = Array.from({ length: 5000 }, (_, index) => index);
+    expect(await map(pipe, [], never)).toEqual([]);
+    expect(await map(pipe, long, (n) => (n % 500 ? n : settle().then(() => n)))).toEqual(long);
+  });
+
+  test("obeys the limit, and is never refused or 'full'", async () => {
+    const full = jest.fn();
+    const pipe = new Bagpipe(2, { refuse: true }).on('full', full);
+    const active = await map(pipe, Array(200), () => pipe.active);
+    expect([Math.max(...active), active.length, full.mock.calls]).toEqual([2, 200, []]);
+  });
+
+  test('orders by priority among the items read ahead', async () => {
+    const order = [];
+    await map(new Bagpipe(1), [0, 1, 2, 3], (n) => order.push(n), { priority: (n) => n });
+    expect(order).toEqual([0, 3, 2, 1]);
+  });
+
+  describe.each([
+    ['a generator', false],
+    ['an async generator', true],
+  ])('over %s', (_, isAsync) => {
+    test.each([
+      [undefined, 64],
+      [3, 3],
+    ])('with readAhead %p lets %p items wait', async (readAhead, expected) => {
+      const [pipe, source] = [new Bagpipe(2), counting(isAsync)];
+      const result = map(pipe, source.input, never, { readAhead });
+      await settle();
+      expect([source.pulled, pipe.size]).toEqual([2 + expected, expected]);
+      expect(pipe.clear()).toBe(expected);
+      await expect(result).rejects.toMatchObject({ name: 'AbortError' });
+      await settle();
+      expect(source.isClosed).toBe(true);
+    });
+
+    test('the first failure rejects, aborts the rest and closes the input', async () => {
+      const [pipe, source, signals] = [new Bagpipe(3), counting(isAsync), []];
+      const task = async (n, _, { signal }) => {
+        signals.push(signal);
+        await sleep(n === 1 ? 5 : 30);
+        throw n;
+      };
+      await expect(map(pipe, source.input, task)).rejects.toBe(1);
+      expect([source.isClosed, pipe.size]).toEqual([true, 0]);
+      expect(signals.map((signal) => signal.reason)).toEqual([1, undefined, 1]);
+      await pipe.onIdle();
+    });
+  });
+
+  test('its signal rejects at once, even while the input hangs', async () => {
+    const controller = new AbortController();
+    const input = { [Symbol.asyncIterator]: () => input, next: never, return: jest.fn(never) };
+    const pipe = new Bagpipe(1);
+    const result = map(pipe, input, never, { signal: controller.signal });
+    controller.abort('stop');
+    await expect(result).rejects.toBe('stop');
+    expect(input.return).toHaveBeenCalledTimes(1);
+    await expect(map(pipe, [1], never, { signal: controller.signal })).rejects.toBe('stop');
+    await pipe.onIdle();
+  });
+
+  test('an input that throws, or clears the pipe, ends it', async () => {
+    const pipe = new Bagpipe(1);
+    const cleanUp = jest.fn();
+    function* input(second) {
+      try {
+        yield 1;
+        yield second();
+      } finally {
+        cleanUp();
+      }
+    }
+    await expect(
+      map(
+        pipe,
+        input(() => JSON.parse('{')),
+        settle,
+      ),
+    ).rejects.toThrow('JSON');
+    await expect(
+      map(
+        pipe,
+        input(() => pipe.clear()),
+        settle,
+      ),
+    ).rejects.toThrow('cleared');
+    expect(cleanUp).toHaveBeenCalledTimes(2);
+    await pipe.onIdle();
+  });
+
+  test('a task that clears the pipe ends it', async () => {
+    const pipe = new Bagpipe(2);
+    await expect(map(pipe, Array(9), (_, n) => n === 4 && pipe.clear())).rejects.toThrow('cleared');
+    await pipe.onIdle();
+    expect(pipe.stats().started).toBe(5);
+  });
+
+  test('an item that times out fails it', async () => {
+    const result = map(new Bagpipe(1), ['a', 'b'], never, { timeout: 5 });
+    await expect(result).rejects.toMatchObject({
+      name: 'BagpipeTimeoutError',
+      data: { args: ['a', 0] },
+    });
+  });
+
+  test.each([
+    [[5, Number], '`input` to be an iterable'],
+    [[[], 5], '`fn` to be a function'],
+    [[[], Number, { readAhead: 0 }], '`readAhead` to be a whole number above 0'],
+    [[[1], Number, { priority: () => 'high' }], '`priority` to be a number'],
+  ])('rejects the arguments %j', async (args, message) => {
+    await expect(map(new Bagpipe(1), ...args)).rejects.toThrow(message);
+  });
+});
+
+describe('mapIterable', () => {
+  test('yields as results come if it is not ordered', async () => {
+    const task = (n) =>
+      Array(n)
+        .fill()
+        .reduce((wait) => wait.then(settle), settle())
+        .then(() => n);
+    const results = new Bagpipe(3).mapIterable([9, 1, 5], task, { ordered: false });
+    expect(await collect(results)).toEqual([1, 5, 9]);
+  });
+
+  test.each([
+    [2, 2],
+    [Infinity, 1024],
+  ])('under the limit %p runs a bounded way ahead of its consumer', async (limit, width) => {
+    const source = counting(false);
+    const results = new Bagpipe(limit).mapIterable(source.input, Number, { readAhead: 5 });
+    expect(source.pulled).toBe(0);
+    await results.next();
+    await settle();
+    expect(source.pulled).toBe(1 + width + 5);
+  });
+
+  test('answers calls of next in order, and yields what came before a failure', async () => {
+    const task = (n) => (n < 2 ? n : Promise.reject(new Error('third')));
+    const results = new Bagpipe(1).mapIterable([0, 1, 2, 3], task);
+    const steps = await Promise.allSettled([1, 2, 3, 4].map(() => results.next()));
+    expect(steps.map(({ value, reason }) => reason?.message ?? value.value)).toEqual([
+      0,
+      1,
+      'third',
+      undefined,
+    ]);
+  });
+
+  test('leaving the loop aborts the rest and closes the input', async () => {
+    const [pipe, source, signals] = [new Bagpipe(2), counting(true), []];
+    const task = (n, _, { signal }) => signals.push(signal) && sleep(n ? 30 : 5);
+    for await (const _ of pipe.mapIterable(source.input, task)) break;
+    expect([source.isClosed, pipe.size]).toEqual([true, 0]);
+    expect(signals.map(({ aborted }) => aborted)).toEqual([false, true, true]);
+    await pipe.onIdle();
+  });
+
+  test('streams a huge generator in a small heap', async () => {
+    const main = async () => {
+      const report = { last: 0, isClosed: false };
+      function* input() {
+        try {
+          for (let n = 0; n < 1e7; n++) yield n;
+        } finally {
+          report.isClosed = true;
+        }
+      }
+      for await (const [n] of new Bagpipe(10).mapIterable(input(), (n) => Array(30).fill(n))) {
+        if (n % 1e5 === 0) await sleep(10);
+        if ((report.last = n) === 2e6) break;
+      }
+      console.log(JSON.stringify(report));
+    };
+    const report = await reportOf(main, { flags: ['--max-old-space-size=32'] });
+    expect(report).toEqual({ last: 2e6, isClosed: true });
+  });
+});

@@ -1,0 +1,82 @@
+'use strict';
+
+// Checks of options. Each returns the value, or throws an error that names the option.
+
+const { invalid } = require('./errors');
+
+/**
+ * @param {string} expected
+ * @param {(value: number) => boolean} isInRange
+ * @returns {(name: string, value: unknown) => number}
+ */
+const numberCheck = (expected, isInRange) => (name, value) => {
+  if (typeof value !== 'number') throw invalid(name, expected, value);
+  if (!isInRange(value)) throw invalid(name, expected, value, RangeError);
+  return value;
+};
+
+/** @param {number} value */
+const isWhole = (value) => Number.isSafeInteger(value) || value === Infinity;
+
+const anyNumber = numberCheck('a number', (value) => !Number.isNaN(value));
+const positive = numberCheck('a number above 0', (value) => value > 0);
+const notNegative = numberCheck('a number, 0 or more', (value) => value >= 0);
+const count = numberCheck('a whole number, 0 or more', (value) => isWhole(value) && value >= 0);
+const positiveCount = numberCheck('a whole number above 0', (value) => isWhole(value) && value > 0);
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function boolean(name, value) {
+  if (typeof value !== 'boolean') throw invalid(name, 'a boolean', value);
+  return value;
+}
+
+/**
+ * @param {string} name
+ * @param {any} value
+ * @returns {AbortSignal}
+ */
+function signal(name, value) {
+  const isSignal = typeof value?.aborted === 'boolean' && value.addEventListener;
+  if (!isSignal) throw invalid(name, 'an AbortSignal', value);
+  return value;
+}
+
+/**
+ * An object with no key but the known ones, since a misspelt limit would be no limit.
+ * @param {string} name
+ * @param {any} value
+ * @param {readonly string[]} known
+ * @returns {Record<string, any>}
+ */
+function options(name, value, known) {
+  if (typeof value !== 'object' || value === null) throw invalid(name, 'an object', value);
+  for (const key in value) {
+    if (!known.includes(key)) throw invalid(name, `an object with only ${known.join(', ')}`, key);
+  }
+  return value;
+}
+
+/**
+ * @template T, D
+ * @param {(name: string, value: unknown) => T} check
+ * @param {string} name
+ * @param {unknown} value
+ * @param {D} fallback For `undefined` and `null`.
+ */
+const optional = (check, name, value, fallback) =>
+  value === undefined || value === null ? fallback : check(name, value);
+
+module.exports = {
+  anyNumber,
+  positive,
+  notNegative,
+  count,
+  positiveCount,
+  boolean,
+  signal,
+  options,
+  optional,
+};

@@ -1,0 +1,83 @@
+'use strict';
+
+// Operations that take tasks or slots away from a pipe, and so may leave it idle.
+
+const { Gauge, Verdict } = require('./native');
+const { abortError } = require('./errors');
+
+/** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
+
+/**
+ * @param {Dispatcher} dispatcher
+ * @param {() => void} change
+ */
+function judgingIdle(dispatcher, change) {
+  const wasBusy = dispatcher.read(Gauge.IsIdle) === 0;
+  dispatcher.holdingIdle(() => {
+    change();
+    dispatcher.watchers.mayBeIdle ||= wasBusy;
+  });
+}
+
+/**
+ * `pipe.clear()`.
+ * @param {Dispatcher} dispatcher
+ */
+function clear(dispatcher) {
+  // Callbacks may push, so every ticket is given up before the first of them runs.
+  const maps = [...(dispatcher.openMaps ?? [])];
+  const error = abortError('The pipe was cleared');
+  let count = 0;
+  judgingIdle(dispatcher, () => {
+    const tasks = dispatcher.scheduler.clear().map((ticket) => leave(dispatcher, ticket));
+    count = tasks.length;
+    for (const map of maps) map.withdraw();
+    for (const map of maps) map.abort(error);
+    for (const task of tasks) dispatcher.deliver(task, () => task.fail(error));
+  });
+  return count;
+}
+
+/**
+ * Drops waiting tasks as the original's `queue = []` does: pushed ones without a word.
+ * @param {Dispatcher} dispatcher
+ * @param {number[]} tickets
+ */
+function drop(dispatcher, tickets) {
+  if (tickets.length === 0) return;
+  const error = abortError('The task was dropped from the queue');
+  judgingIdle(dispatcher, () => {
+    for (const ticket of tickets) dispatcher.scheduler.abort(ticket);
+    for (const task of tickets.map((ticket) => leave(dispatcher, ticket))) task.drop(error);
+    dispatcher.catchUp();
+  });
+}
+
+/**
+ * @param {Dispatcher} dispatcher
+ * @param {number} ticket Of a task that the scheduler has forgotten.
+ */
+function leave(dispatcher, ticket) {
+  const task = dispatcher.take(ticket);
+  task.noteRemoval();
+  return task;
+}
+
+/**
+ * `pipe.active = active`.
+ * @param {Dispatcher} dispatcher
+ * @param {number} active
+ */
+function setActive(dispatcher, active) {
+  judgingIdle(dispatcher, () => dispatcher.scheduler.setActive(active));
+}
+
+/**
+ * `pipe._next()`.
+ * @param {Dispatcher} dispatcher
+ */
+function freeSlot(dispatcher) {
+  dispatcher.holdingIdle(() => dispatcher.finish(Verdict.Start));
+}
+
+module.exports = { clear, drop, setActive, freeSlot };
