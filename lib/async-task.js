@@ -17,6 +17,8 @@ const { Attempt } = require('./task-store');
 const RUNNING = -1;
 const GONE = -2;
 
+const RETRYING = Symbol('retrying');
+
 const { Start, Queued } = Verdict;
 
 /** Subclasses say how the function is called, and where its outcome goes. */
@@ -37,6 +39,7 @@ class AsyncTask {
     this.isSettled = false;
     /** @type {TaskContext | null} */
     this.context = null;
+    this.weight = 1;
   }
 
   /** @returns {unknown[]} The arguments that the user gave for it. */
@@ -67,6 +70,7 @@ class AsyncTask {
     } catch (error) {
       return this.fail(error);
     }
+    if (answer === undefined) return;
     if (answer === Start) return this.start(this.dispatcher, answer);
     this.scope ??= new AsyncResource('Bagpipe', triggerId());
     if (verdictOf(answer) === Queued) this.place = ticketOf(answer);
@@ -83,7 +87,7 @@ class AsyncTask {
    * @param {number} receipt
    */
   start(dispatcher, receipt) {
-    const context = (this.context = new TaskContext());
+    const context = (this.context = new TaskContext((this.context?.attempt ?? 0) + 1));
     this.place = RUNNING;
     const attempt = isTracked(receipt)
       ? dispatcher.track(this, receipt)
@@ -109,11 +113,40 @@ class AsyncTask {
   release(receipt, isFulfilled, outcome) {
     const { dispatcher } = this;
     dispatcher.watchers.enter();
-    this.place = GONE;
-    this.settle(isFulfilled, outcome);
-    dispatcher.finish(receipt);
+    const ending =
+      isFulfilled || this.terms.retry === undefined ? outcome : this.retry(receipt, outcome);
+    if (ending !== RETRYING) {
+      this.place = GONE;
+      this.settle(isFulfilled, ending);
+      dispatcher.finish(receipt);
+    }
     dispatcher.watchers.leaveSoon();
   }
+
+  /**
+   * Backs off if it may, and otherwise returns the error to fail with.
+   * @param {number} receipt
+   * @param {unknown} error
+   */
+  retry(receipt, error) {
+    const { dispatcher } = this;
+    const ticket = ticketOf(receipt);
+    if (this.isSettled || !dispatcher.scheduler.canRetry(ticket)) return error;
+    try {
+      // `when` may itself abort the task.
+      if (!this.terms.retry?.allows(error, this.context?.attempt) || this.isSettled) return error;
+    } catch (fromWhen) {
+      return fromWhen;
+    }
+    dispatcher.scheduler.backOff(ticket);
+    dispatcher.store.replace((this.place = ticket), this);
+    this.onBackoff();
+    dispatcher.advance();
+    return RETRYING;
+  }
+
+  /** @abstract */
+  onBackoff() {}
 
   /**
    * @param {Dispatcher} _

@@ -21,6 +21,12 @@ const isWhole = (value) => Number.isSafeInteger(value) || value === Infinity;
 const anyNumber = numberCheck('a number', (value) => !Number.isNaN(value));
 const positive = numberCheck('a number above 0', (value) => value > 0);
 const notNegative = numberCheck('a number, 0 or more', (value) => value >= 0);
+const finite = numberCheck('a finite number, 0 or more', (value) => value >= 0 && value < Infinity);
+const period = numberCheck('a finite number above 0', (value) => value > 0 && value < Infinity);
+const weight = numberCheck(
+  'a whole number above 0',
+  (value) => Number.isSafeInteger(value) && value > 0,
+);
 const count = numberCheck('a whole number, 0 or more', (value) => isWhole(value) && value >= 0);
 const positiveCount = numberCheck('a whole number above 0', (value) => isWhole(value) && value > 0);
 
@@ -31,6 +37,16 @@ const positiveCount = numberCheck('a whole number above 0', (value) => isWhole(v
 function boolean(name, value) {
   if (typeof value !== 'boolean') throw invalid(name, 'a boolean', value);
   return value;
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function key(name, value) {
+  const isKey = ['string', 'number', 'bigint'].includes(typeof value);
+  if (!isKey) throw invalid(name, 'a string or a number', value);
+  return `${value}`;
 }
 
 /**
@@ -73,6 +89,10 @@ module.exports = {
   anyNumber,
   positive,
   notNegative,
+  finite,
+  period,
+  weight,
+  key,
   count,
   positiveCount,
   boolean,

@@ -5,10 +5,10 @@
 const { Pipe, Verdict, Gauge } = require('./native');
 const { verdictOf, ticketOf, isStart, isTracked, hasMore, isFull } = require('./answers');
 const { CallbackTask, run } = require('./callback-task');
-const { invalid, refusalError, uncaught } = require('./errors');
+const { invalid, refusalError, uncaught, waitError } = require('./errors');
 const { warnAtExit } = require('./exit-warning');
 const { followTimers } = require('./fake-timers');
-const { isTooDeep, defer, startNested } = require('./nesting');
+const { isTooDeep, defer, nest } = require('./nesting');
 const { Options } = require('./options');
 const { Attempt, TaskStore } = require('./task-store');
 const { Watchers } = require('./watchers');
@@ -26,7 +26,7 @@ const { Watchers } = require('./watchers');
  * }} Scheduler
  */
 
-const { Start, Queued, Refused, Rest, Idle } = Verdict;
+const { Start, Queued, Refused, TooHeavy, Overdue, Rest, Idle } = Verdict;
 
 class Dispatcher {
   /**
@@ -87,7 +87,11 @@ class Dispatcher {
       const isHeard = isFull(answer) && this.pipe.listenerCount('full') > 0;
       if (isHeard || hasMore(answer)) this.afterArrival(answer);
     } else if (isStart(answer)) {
-      task.start(this, answer, false);
+      try {
+        task.start(this, answer, false);
+      } finally {
+        if (hasMore(answer)) this.advance();
+      }
     } else {
       this.turnAway(task, answer);
     }
@@ -99,7 +103,10 @@ class Dispatcher {
    */
   turnAway(task, answer) {
     if (verdictOf(answer) !== Refused) {
-      return task.reject(invalid('limit', 'a number', this.options.values.limit));
+      const { limit } = this.options.values;
+      if (verdictOf(answer) !== TooHeavy) return task.reject(invalid('limit', 'a number', limit));
+      const { weight } = /** @type {import('./async-task').AsyncTask} */ (task);
+      return task.reject(invalid('weight', `at most the limit, ${limit}`, weight, RangeError));
     }
     task.fail(refusalError());
     this.afterArrival(answer);
@@ -141,22 +148,23 @@ class Dispatcher {
       verdictOf(receipt) === Start ? scheduler.finish(id) : scheduler.finish(id, receipt);
     if (answer === undefined) return;
     if (answer === Idle) this.watchers.mayBeIdle = true;
-    else if (this.start(answer)) this.advance();
+    else if (this.obey(answer)) this.advance();
   }
 
   /** Starts waiting tasks for as long as the scheduler has more. */
   advance() {
     if (isTooDeep()) return defer(this, this.advance, this, []);
-    while (this.start(this.scheduler.next(this.id)));
+    while (this.obey(this.scheduler.next(this.id)));
   }
 
   /**
-   * Starts the waiting task that the answer names, if any, and returns whether to ask for another.
+   * Starts or fails the waiting task that the answer names, if any, and returns whether to ask for another.
    * @param {number} answer
    */
-  start(answer) {
-    if (!isStart(answer)) return false;
-    startNested(this.take(ticketOf(answer)), this, answer);
+  obey(answer) {
+    if (answer === Rest) return false;
+    const task = this.take(ticketOf(answer));
+    nest(task, isStart(answer) ? task.start : failOverdue, this, answer);
     return hasMore(answer);
   }
 
@@ -170,9 +178,13 @@ class Dispatcher {
   wake() {
     this.timed.wake();
     for (let answer; (answer = this.timed.expire()) !== Rest;) {
-      const attempt = this.store.attempt(ticketOf(answer));
-      attempt.hasTimedOut = true;
-      this.deliver(attempt.task, () => attempt.task.timeOut(this, attempt));
+      if (verdictOf(answer) === Overdue) {
+        this.obey(answer);
+      } else {
+        const attempt = this.store.attempt(ticketOf(answer));
+        attempt.hasTimedOut = true;
+        this.deliver(attempt.task, () => attempt.task.timeOut(this, attempt));
+      }
     }
     this.advance();
   }
@@ -214,6 +226,16 @@ class Dispatcher {
   read(gauge) {
     return this.native.read(this.id, gauge);
   }
+}
+
+/**
+ * @this {Task}
+ * @param {Dispatcher} dispatcher
+ */
+function failOverdue(dispatcher) {
+  this.noteRemoval();
+  dispatcher.watchers.mayBeIdle = true;
+  dispatcher.deliver(this, () => this.fail(waitError()));
 }
 
 module.exports = { Dispatcher };

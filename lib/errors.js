@@ -17,6 +17,10 @@ function abortError(message) {
   return Object.assign(namedError('AbortError', message), { code: 'ABORT_ERR' });
 }
 
+function waitError() {
+  return namedError('BagpipeWaitError', 'The task did not start within `maxWait`');
+}
+
 function refusalError() {
   return namedError('TooMuchAsyncCallError', 'Too much async call in queue');
 }
@@ -77,6 +81,7 @@ module.exports = {
   uncaught,
   namedError,
   abortError,
+  waitError,
   refusalError,
   timeoutError,
   invalid,

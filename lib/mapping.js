@@ -53,6 +53,11 @@ class MapItem extends AsyncTask {
   onSettled(isFulfilled, outcome) {
     this.mapping.onItemSettled(this, isFulfilled, outcome);
   }
+
+  /** It counts as waiting again, or a failing service would draw the whole input in. */
+  onBackoff() {
+    this.mapping.waiting++;
+  }
 }
 
 class Mapping {

@@ -6,6 +6,8 @@
 const { AsyncResource, executionAsyncId } = require('node:async_hooks');
 const { uncaught } = require('./errors');
 
+/** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
+
 const MAX_DEPTH = 256;
 
 const nesting = {
@@ -25,7 +27,7 @@ const isTooDeep = () => nesting.depth >= MAX_DEPTH;
 
 /**
  * Calls `method` once the stack has unwound, in the present async context.
- * @param {import('./dispatcher').Dispatcher} dispatcher It is not idle until then.
+ * @param {Dispatcher} dispatcher It is not idle until then.
  * @param {Function} method
  * @param {unknown} self
  * @param {ArrayLike<unknown>} args
@@ -49,19 +51,20 @@ function catchUp() {
 }
 
 /**
- * Starts a task that has waited, in the async context of its caller.
+ * Calls `method` on a task that has waited, in the async context of its caller.
  * @param {import('./task-store').Task} task
- * @param {import('./dispatcher').Dispatcher} dispatcher
- * @param {number} receipt
+ * @param {(dispatcher: Dispatcher, answer: number, hasWaited: boolean) => void} method
+ * @param {Dispatcher} dispatcher
+ * @param {number} answer
  */
-function startNested(task, dispatcher, receipt) {
+function nest(task, method, dispatcher, answer) {
   nesting.depth++;
   try {
-    task.scope.runInAsyncScope(task.start, task, dispatcher, receipt, true);
+    task.scope.runInAsyncScope(method, task, dispatcher, answer, true);
   } finally {
     nesting.depth--;
   }
   if (nesting.deferred.length > 0 && nesting.depth === 0 && !nesting.isCatchingUp) catchUp();
 }
 
-module.exports = { triggerId, isTooDeep, defer, startNested };
+module.exports = { triggerId, isTooDeep, defer, nest };

@@ -5,11 +5,14 @@
 /** @type {Record<string, unknown>} */
 const DEFAULTS = { disabled: false, refuse: false, ratio: 1, timeout: null };
 
+const POLICY_KEYS = ['rate', 'maxWait', 'perKey'];
+
 /** @param {any} given */
 function withDefaults(given) {
   const source = typeof given === 'boolean' ? { disabled: given } : given || {};
   const values = { ...DEFAULTS };
   for (const key in values) if (Object.hasOwn(source, key)) values[key] = source[key];
+  for (const key of POLICY_KEYS) values[key] = Object.hasOwn(source, key) ? source[key] : undefined;
   return values;
 }
 
@@ -17,8 +20,11 @@ function withDefaults(given) {
  * @param {Record<string, unknown>} values
  * @returns {import('./binding').PipeOptions}
  */
-function toNative({ disabled, refuse, queueLength, timeout }) {
+function toNative(values) {
+  const { disabled, refuse, queueLength, timeout, rate, maxWait, perKey } = values;
+  const hasPolicies = (rate ?? maxWait ?? perKey) !== undefined;
   return {
+    policies: hasPolicies ? require('./policies').parsePolicies(values) : undefined,
     disabled: Boolean(disabled),
     refuse: Boolean(refuse),
     queueLength: Number(queueLength),
@@ -65,13 +71,15 @@ class Options {
   get view() {
     if (this.#view) return this.#view;
     const view = {};
-    for (const key in DEFAULTS) {
+    for (const key of [...Object.keys(DEFAULTS), ...POLICY_KEYS]) {
       Object.defineProperty(view, key, {
-        enumerable: true,
+        // The options of a pipe that uses no policy look just like the original's.
+        enumerable: key in DEFAULTS || this.values[key] !== undefined,
         configurable: true,
         get: () => this.values[key],
         set: (value) => {
           this.update({ [key]: value });
+          Object.defineProperty(view, key, { enumerable: true });
         },
       });
     }

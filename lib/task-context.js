@@ -5,6 +5,11 @@ class TaskContext {
   /** @type {AbortController | { reason: unknown } | undefined} A reason if it was aborted unread. */
   #state;
 
+  /** @param {number} attempt */
+  constructor(attempt) {
+    this.attempt = attempt;
+  }
+
   get signal() {
     const state = this.#state;
     if (state instanceof AbortController) return state.signal;

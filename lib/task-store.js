@@ -41,6 +41,14 @@ class TaskStore {
     this.size++;
   }
 
+  /**
+   * @param {number} ticket
+   * @param {Task} task
+   */
+  replace(ticket, task) {
+    this.entries[ticket] = task;
+  }
+
   /** @param {number} ticket Of a waiting task. */
   task(ticket) {
     return /** @type {Task} */ (this.entries[ticket]);

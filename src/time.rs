@@ -1,6 +1,6 @@
 //! Time as plain numbers, so that a real, a fake and a simulated clock look alike.
 
-use std::ops::{Add, Sub};
+use std::ops::{Add, Div, Sub};
 use std::time::Duration;
 
 const NANOS_PER_MILLI: f64 = 1e6;
@@ -47,6 +47,14 @@ impl Sub for Time {
 
     fn sub(self, earlier: Self) -> Span {
         Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Div<u64> for Span {
+    type Output = Self;
+
+    fn div(self, divisor: u64) -> Self {
+        Self(self.0 / divisor)
     }
 }
 

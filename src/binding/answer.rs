@@ -4,7 +4,7 @@
 
 use napi_derive::napi;
 
-use crate::scheduler::{Admission, Hold, Start, Ticket};
+use crate::scheduler::{Admission, Event, Hold, Ticket};
 
 #[napi]
 pub enum Verdict {
@@ -16,7 +16,9 @@ pub enum Verdict {
     StartTracked,
     Queued,
     Refused,
+    TooHeavy,
     LimitIsNaN,
+    Overdue,
     TimedOut,
     /// There is nothing to do.
     Rest,
@@ -63,25 +65,28 @@ impl Answer {
     }
 }
 
-impl From<Start> for Answer {
-    fn from(Start { ticket, hold }: Start) -> Self {
-        let verdict = match hold {
-            Hold::Slot => Verdict::Start,
-            Hold::Nothing => Verdict::StartUncounted,
-            Hold::Ticket(_) => Verdict::StartTracked,
-        };
-        Self::new(verdict, ticket)
+impl From<Event> for Answer {
+    #[inline(always)]
+    fn from(event: Event) -> Self {
+        match event {
+            Event::Start(ticket, Hold::Slot) => Self::new(Verdict::Start, ticket),
+            Event::Start(ticket, Hold::Nothing) => Self::new(Verdict::StartUncounted, ticket),
+            Event::Start(_, Hold::Ticket(ticket)) => Self::new(Verdict::StartTracked, ticket),
+            Event::Overdue(ticket) => Self::new(Verdict::Overdue, ticket),
+            Event::TimedOut(ticket) => Self::new(Verdict::TimedOut, ticket),
+        }
     }
 }
 
 impl From<Admission> for Answer {
+    #[inline(always)]
     fn from(admission: Admission) -> Self {
         let none = Ticket(0);
         match admission {
-            Admission::Start(hold @ Hold::Ticket(ticket)) => Start { ticket, hold }.into(),
-            Admission::Start(hold) => Start { ticket: none, hold }.into(),
+            Admission::Start(hold) => Event::Start(none, hold).into(),
             Admission::Queued(ticket) => Self::new(Verdict::Queued, ticket),
             Admission::Refused => Self::new(Verdict::Refused, none),
+            Admission::TooHeavy => Self::new(Verdict::TooHeavy, none),
             Admission::LimitIsNaN => Self::new(Verdict::LimitIsNaN, none),
         }
     }

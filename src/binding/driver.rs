@@ -1,6 +1,6 @@
 //! Joins a scheduler to a clock and an alarm, and turns its decisions into answers.
 
-use super::answer::{Answer, Layout, Verdict};
+use super::answer::{Answer, Layout};
 use super::host::Anchor;
 use crate::runtime::{Alarm, Clock};
 use crate::scheduler::{Admission, Hold, Origin, Scheduler, Terms};
@@ -22,13 +22,20 @@ impl Driver {
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, origin: Origin, terms: &Terms) -> Answer {
-        match self.scheduler.admit(origin, terms, &self.clock) {
-            admission @ Admission::Start(_) => admission.into(),
-            admission => Answer::from(admission)
-                .with(Layout::Full, origin != Origin::Map && self.scheduler.overflow() > 0)
-                .with(Layout::More, self.scheduler.can_start(&self.clock)),
+    pub fn push(&mut self, origin: Origin) -> Answer {
+        let admission = self.scheduler.admit(origin, &Terms::PLAIN, &self.clock);
+        self.answer_arrival(origin, admission)
+    }
+
+    #[inline(always)]
+    pub fn answer_arrival(&mut self, origin: Origin, admission: Admission) -> Answer {
+        let answer = Answer::from(admission);
+        if let Admission::Start(_) = admission {
+            return answer.with(Layout::More, self.scheduler.awaits_confirmation());
         }
+        answer
+            .with(Layout::Full, origin != Origin::Map && self.scheduler.overflow() > 0)
+            .with(Layout::More, self.scheduler.can_start(&self.clock))
     }
 
     #[inline(always)]
@@ -40,7 +47,7 @@ impl Driver {
     #[inline(always)]
     pub fn next(&mut self) -> Answer {
         match self.scheduler.start_next(&self.clock) {
-            Some(start) => Answer::from(start).with(Layout::More, self.has_more()),
+            Some(event) => Answer::from(event).with(Layout::More, self.has_more()),
             None => Answer::REST,
         }
     }
@@ -56,8 +63,7 @@ impl Driver {
     }
 
     pub fn expire(&mut self) -> Answer {
-        let expired = self.scheduler.expire(self.woke_at);
-        expired.map_or(Answer::REST, |ticket| Answer::new(Verdict::TimedOut, ticket))
+        self.scheduler.expire(self.woke_at).map_or(Answer::REST, Answer::from)
     }
 
     pub fn use_real_clock(&mut self) {
@@ -69,17 +75,21 @@ impl Driver {
     /// On a fake clock the alarm is JavaScript's to set.
     #[inline(always)]
     pub fn keep_watch(&mut self) {
+        if self.scheduler.keeps_time() {
+            self.watch_deadline();
+        } else {
+            self.anchor.hold(false);
+        }
+    }
+
+    #[inline(never)]
+    fn watch_deadline(&mut self) {
         let deadline = self.scheduler.next_deadline().filter(|_| !self.clock.is_fake());
         if let Some(deadline) = deadline
             && !self.alarm.rings_by(deadline)
         {
-            self.set_alarm(deadline);
+            self.alarm.set(deadline, &self.clock, self.anchor.waker());
         }
         self.anchor.hold(deadline.is_some());
-    }
-
-    #[cold]
-    fn set_alarm(&mut self, deadline: Time) {
-        self.alarm.set(deadline, &self.clock, self.anchor.waker());
     }
 }

@@ -11,7 +11,6 @@ use super::driver::Driver;
 use super::host::Host;
 use super::options::Source;
 use super::sys::{HotCall, define_hot_call};
-use crate::scheduler::Terms;
 
 pub fn define_all(env: &Env, prototype: &Object) -> Result<()> {
     define_hot_call::<Push>(env, prototype)?;
@@ -30,7 +29,7 @@ impl HotCall for Push {
     #[inline(always)]
     fn call(host: &Host, id: u32, source: u32) -> Option<u64> {
         let origin = Source::decode(source)?;
-        host.pipes.with(id, |driver| Some(driver.admit(origin, &Terms::PLAIN).0.into()))
+        host.pipes.with(id, |driver| Some(driver.push(origin).0.into()))
     }
 }
 

@@ -1,9 +1,12 @@
 //! Options as JavaScript sends them, already checked there for the sake of the messages. Times are
 //! in milliseconds, with `Infinity` for none.
 
+use std::num::NonZeroUsize;
+
+use napi::{Error, Result, Status};
 use napi_derive::napi;
 
-use crate::scheduler::{Limit, Origin, Settings};
+use crate::scheduler::{Limit, Origin, Retry, Settings, Window};
 use crate::time::Span;
 
 #[napi(object)]
@@ -12,17 +15,45 @@ pub struct PipeOptions {
     pub refuse: bool,
     pub queue_length: f64,
     pub timeout: f64,
+    /// Left out by a pipe that has none, which is then quicker to make.
+    pub policies: Option<Policies>,
+}
+
+#[napi(object)]
+pub struct Policies {
+    pub max_wait: f64,
+    pub per_key: f64,
+    /// A limit and an interval for each window.
+    pub rate: Vec<(f64, f64)>,
 }
 
 impl PipeOptions {
-    pub fn into_settings(self, limit: f64) -> Settings {
-        Settings {
+    pub fn into_settings(self, limit: f64) -> Result<Settings> {
+        let mut settings = Settings {
             limit,
             disabled: self.disabled,
             refuse_at: self.refuse.then_some(self.queue_length),
             timeout: Span::finite(self.timeout),
+            ..Settings::default()
+        };
+        if let Some(Policies { max_wait, per_key, rate }) = self.policies {
+            settings.max_wait = Span::finite(max_wait);
+            settings.per_key = Some(per_key as u64);
+            settings.rate = rate.into_iter().map(window).collect::<Result<_>>()?;
         }
+        Ok(settings)
     }
+}
+
+fn window((limit, interval): (f64, f64)) -> Result<Window> {
+    let limit = NonZeroUsize::new(limit as usize)
+        .ok_or_else(|| Error::new(Status::InvalidArg, "A rate must allow at least one start"))?;
+    Ok(Window { limit, interval: Span::from_millis(interval) })
+}
+
+pub fn retry(retries: Option<f64>, delay: Option<f64>, max_delay: Option<f64>) -> Option<Retry> {
+    let (delay, max_delay) = (Span::from_millis(delay?), Span::from_millis(max_delay?));
+    Some(Retry { retries: retries? as u32, delay, max_delay, spent: 0 })
 }
 
 pub fn own_limit(millis: Option<f64>) -> Limit {

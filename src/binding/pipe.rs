@@ -9,10 +9,10 @@ use napi_derive::napi;
 use super::answer::Answer;
 use super::driver::Driver;
 use super::host::{Anchor, Host};
-use super::options::{PipeOptions, Source, own_limit};
+use super::options::{PipeOptions, Source, own_limit, retry};
 use super::pipes::Stuck;
 use super::sys::host_of;
-use crate::scheduler::{Priority, Scheduler, Terms, Ticket, Totals};
+use crate::scheduler::{Priority, Scheduler, Terms, Ticket, Totals, Weight};
 use crate::time::{Now, Span};
 
 #[napi(object)]
@@ -38,7 +38,7 @@ impl Pipe {
     #[napi(constructor, catch_unwind)]
     pub fn new(env: &Env, limit: f64, options: PipeOptions, owner: Object) -> Result<Self> {
         let host = host_of(env)?;
-        let scheduler = Scheduler::new(options.into_settings(limit));
+        let scheduler = Scheduler::new(options.into_settings(limit)?);
         let id = host.pipes.insert(Driver::new(scheduler, Anchor::new(env, &owner)?));
         Ok(Self { host, id })
     }
@@ -51,7 +51,8 @@ impl Pipe {
 
     #[napi(catch_unwind)]
     pub fn configure(&self, limit: f64, options: PipeOptions) -> Result<()> {
-        self.always(|driver| driver.scheduler.configure(options.into_settings(limit)))
+        let settings = options.into_settings(limit)?;
+        self.always(|driver| driver.scheduler.configure(settings))
     }
 
     /// Whether to call `next` after a change from outside.
@@ -60,13 +61,48 @@ impl Pipe {
         self.always(Driver::has_more)
     }
 
-    /// A task with terms of its own arrives. `timeout` is left out to inherit the pipe's.
+    /// A task with terms of its own arrives. What is left out is inherited from the pipe, or is none.
+    // An object would cost a call into V8 for each property of each task.
+    #[allow(clippy::too_many_arguments)]
     #[napi(catch_unwind)]
-    pub fn add(&self, source: u32, priority: f64, timeout: Option<f64>) -> Result<u32> {
+    pub fn add(
+        &self,
+        source: u32,
+        priority: f64,
+        weight: f64,
+        key: Option<String>,
+        timeout: Option<f64>,
+        max_wait: Option<f64>,
+        retries: Option<f64>,
+        delay: Option<f64>,
+        max_delay: Option<f64>,
+    ) -> Result<u32> {
         self.with(|driver| {
-            let (priority, timeout) = (Priority::new(priority)?, own_limit(timeout));
-            let terms = Terms { priority, timeout, ..Terms::PLAIN };
-            Some(driver.admit(Source::decode(source)?, &terms).0)
+            let origin = Source::decode(source)?;
+            let terms = Terms {
+                priority: Priority::new(priority)?,
+                weight: Weight::new(weight as u64)?,
+                timeout: own_limit(timeout),
+                max_wait: own_limit(max_wait),
+                retry: retry(retries, delay, max_delay),
+                ..Terms::PLAIN
+            };
+            let admission =
+                driver.scheduler.admit_keyed(origin, &terms, key.as_deref(), &driver.clock);
+            Some(driver.answer_arrival(origin, admission).0)
+        })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn can_retry(&self, ticket: u32) -> Result<bool> {
+        self.always(|driver| driver.scheduler.can_retry(Ticket(ticket)))
+    }
+
+    /// Ends an attempt that failed, in place of `finish`. The task waits under the same ticket.
+    #[napi(catch_unwind)]
+    pub fn back_off(&self, ticket: u32) -> Result<()> {
+        self.with(|driver| {
+            driver.scheduler.back_off(Ticket(ticket), fastrand::f64(), &driver.clock)
         })
     }
 
@@ -86,10 +122,10 @@ impl Pipe {
     /// Queues a task whatever the limit.
     #[napi(catch_unwind)]
     pub fn enqueue(&self) -> Result<u32> {
-        self.always(|driver| Answer::from(driver.scheduler.enqueue(&Terms::PLAIN)).0)
+        self.always(|driver| Answer::from(driver.scheduler.enqueue(&Terms::PLAIN, &driver.clock)).0)
     }
 
-    /// Forgets a waiting task, or with no ticket only counts that a running one was aborted.
+    /// Forgets a waiting task, or with no ticket only counts that some other was aborted.
     #[napi(catch_unwind)]
     pub fn abort(&self, ticket: Option<u32>) -> Result<()> {
         self.with(|driver| driver.scheduler.abort(ticket.map(Ticket)))
@@ -121,13 +157,14 @@ impl Pipe {
     #[napi(catch_unwind)]
     pub fn stats(&self) -> Result<Stats> {
         self.always(|Driver { scheduler, .. }| {
-            let Totals { started, ended, timed_out, refused, aborted } = scheduler.totals();
+            let Totals { started, ended, timed_out, overdue, refused, aborted } =
+                scheduler.totals();
             Stats {
                 running: scheduler.running() as f64,
                 waiting: scheduler.waiting() as f64,
                 started: started as f64,
                 finished: ended.saturating_sub(timed_out) as f64,
-                timed_out: timed_out as f64,
+                timed_out: (timed_out + overdue) as f64,
                 refused: refused as f64,
                 aborted: aborted as f64,
             }

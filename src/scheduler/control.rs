@@ -7,9 +7,17 @@ use super::{Scheduler, Settings, Ticket};
 use crate::time::Time;
 
 impl Scheduler {
+    pub fn new(settings: Settings) -> Self {
+        let mut scheduler = Self::default();
+        scheduler.configure(settings);
+        scheduler
+    }
+
     pub fn configure(&mut self, settings: Settings) {
         self.is_stepping &= settings.limit <= self.settings.limit;
         self.slots.set_limit(settings.limit);
+        self.gates.set_rate(&settings.rate);
+        self.queue.set_per_key(settings.per_key.unwrap_or(u64::MAX));
         self.settings = settings;
     }
 
@@ -20,19 +28,18 @@ impl Scheduler {
 
     pub fn pause(&mut self, until: Time) {
         self.is_stepping = false;
-        self.pause.extend(until);
+        self.gates.pause().extend(until);
     }
 
     pub fn resume(&mut self) {
-        self.pause.resume();
+        self.gates.pause().resume();
     }
 
-    /// Forgets a waiting task, or with no ticket only counts that a running one was aborted.
+    /// Forgets a waiting task, or with no ticket only counts that some other was aborted.
     pub fn abort(&mut self, ticket: Option<Ticket>) -> Option<()> {
         if let Some(ticket) = ticket {
-            self.table.state(ticket).filter(|&state| state == State::Queued)?;
-            self.dequeue(ticket);
-            self.table.remove(ticket);
+            self.table.state(ticket).filter(|state| state.is_waiting())?;
+            self.forget_waiting(ticket);
         }
         self.totals.aborted += 1;
         Some(())
@@ -40,21 +47,35 @@ impl Scheduler {
 
     /// Forgets every waiting task, and returns them, oldest first.
     pub fn clear(&mut self) -> Vec<Ticket> {
-        let waiting = self.table.iter().filter(|(_, task)| task.state == State::Queued);
-        let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
-        tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
-        for &ticket in &tickets {
-            self.abort(Some(ticket));
-        }
+        let tickets = self.forget_all_waiting();
+        self.totals.aborted += tickets.len() as u64;
         tickets
     }
 
-    /// Makes a waiting task the youngest.
+    fn forget_all_waiting(&mut self) -> Vec<Ticket> {
+        let waiting = self.table.iter().filter(|(_, task)| task.state.is_waiting());
+        let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
+        tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
+        tickets.iter().for_each(|&ticket| self.forget_waiting(ticket));
+        tickets
+    }
+
+    pub(super) fn forget_waiting(&mut self, ticket: Ticket) {
+        if self.table[ticket].state == State::BackingOff {
+            self.end_backoff(ticket);
+        }
+        self.dequeue(ticket);
+        self.forget(ticket);
+    }
+
+    /// Makes a queued task the youngest.
     pub fn move_to_back(&mut self, ticket: Ticket) -> Option<()> {
         self.table.state(ticket).filter(|&state| state == State::Queued)?;
+        let deadline = self.table[ticket].deadline;
         self.dequeue(ticket);
         self.table.renew_arrival(ticket);
         self.queue.insert(&mut self.table, ticket);
+        self.deadlines.set(&mut self.table, ticket, deadline);
         Some(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::table::{Table, Ticket};
+use super::table::{Table, Task, Ticket};
 use crate::time::Time;
 
 #[derive(Default)]
@@ -18,16 +18,24 @@ impl Deadlines {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&mut self, table: &mut Table, ticket: Ticket) {
         let task = &mut table[ticket];
         if task.deadline != Time::NEVER {
-            self.0.remove(&(task.deadline, task.arrival));
-            task.deadline = Time::NEVER;
+            self.remove(task);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn remove(&mut self, task: &mut Task) {
+        self.0.remove(&(task.deadline, task.arrival));
+        task.deadline = Time::NEVER;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn earliest(&self) -> Option<Time> {
         self.0.first_key_value().map(|(&(deadline, _), _)| deadline)
     }

@@ -10,6 +10,8 @@ pub struct Totals {
     /// Attempts that gave their slots back, in time or not.
     pub ended: u64,
     pub timed_out: u64,
+    /// Tasks that waited longer than `max_wait`.
+    pub overdue: u64,
     pub refused: u64,
     pub aborted: u64,
 }
@@ -24,16 +26,17 @@ impl Scheduler {
         self.slots.running()
     }
 
+    /// Tasks that are queued or backing off.
     pub fn waiting(&self) -> usize {
-        self.queue.len()
+        self.queue.len() + self.backing_off
     }
 
     pub fn is_idle(&self) -> bool {
-        self.running() == 0 && self.waiting() == 0
+        self.slots.is_empty() && self.waiting() == 0
     }
 
     pub fn is_paused(&self, now: impl Now) -> bool {
-        self.pause.end().is_some_and(|end| end > now.read())
+        self.gates.pause_end().is_some_and(|end| end > now.read())
     }
 
     pub fn totals(&self) -> Totals {

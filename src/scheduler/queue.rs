@@ -1,18 +1,17 @@
 //! The waiting tasks, in order of rank.
 //!
 //! Tasks with plain terms arrive in order of rank, so they stand in a `Line` at O(1) each. The rest
-//! are sorted, at O(log n).
-
-use std::collections::BTreeMap;
+//! are sorted, at O(log n): those without a key, and the one that each key offers.
 
 use super::line::Line;
+use super::policies::keys::{Group, Key, Keys, Ranking};
 use super::table::{Table, Ticket};
-use super::terms::Rank;
 
 #[derive(Default)]
 pub struct Queue {
     line: Line,
-    sorted: BTreeMap<Rank, Ticket>,
+    sorted: Ranking,
+    pub keys: Keys,
     len: usize,
     /// Changes whenever the queue does.
     revision: u32,
@@ -32,15 +31,12 @@ impl Queue {
         if table[ticket].is_plain() {
             self.line.push(table, ticket);
         } else {
-            self.insert_sorted(table, ticket);
+            self.change_ranking(table, ticket, |tasks| {
+                _ = tasks.insert(table.rank(ticket), ticket)
+            });
         }
         self.len += 1;
         self.revision = self.revision.wrapping_add(1);
-    }
-
-    #[inline(never)]
-    fn insert_sorted(&mut self, table: &Table, ticket: Ticket) {
-        self.sorted.insert(table.rank(ticket), ticket);
     }
 
     #[inline(always)]
@@ -48,15 +44,26 @@ impl Queue {
         if table[ticket].is_plain() {
             self.line.remove(table, ticket);
         } else {
-            self.remove_sorted(table, ticket);
+            self.change_ranking(table, ticket, |tasks| _ = tasks.remove(&table.rank(ticket)));
         }
         self.len -= 1;
         self.revision = self.revision.wrapping_add(1);
     }
 
     #[inline(never)]
-    fn remove_sorted(&mut self, table: &Table, ticket: Ticket) {
-        self.sorted.remove(&table.rank(ticket));
+    fn change_ranking(&mut self, table: &Table, ticket: Ticket, change: impl FnOnce(&mut Ranking)) {
+        match table.terms(ticket).key {
+            Some(key) => self.change_group(key, |group| change(&mut group.waiting)),
+            None => change(&mut self.sorted),
+        }
+    }
+
+    pub fn change_group(&mut self, key: Key, change: impl FnOnce(&mut Group)) {
+        self.keys.update(key, &mut self.sorted, change);
+    }
+
+    pub fn set_per_key(&mut self, per_key: u64) {
+        self.keys.set_per_key(per_key, &mut self.sorted);
     }
 
     /// The task that is next to start.
@@ -67,15 +74,17 @@ impl Queue {
 
     #[inline(never)]
     fn best_of_both(&self, table: &Table) -> Option<Ticket> {
-        let first_sorted = self.sorted.values().next().copied();
-        self.line.front().into_iter().chain(first_sorted).min_by_key(|&ticket| table.rank(ticket))
+        let (&rank, &sorted) = self.sorted.first_key_value()?;
+        Some(self.line.front().filter(|&plain| table.rank(plain) < rank).unwrap_or(sorted))
     }
 
-    /// The first `count` tasks.
+    /// The first `count` tasks by rank, whether or not their keys have room.
     pub fn first(&self, table: &Table, count: usize) -> Vec<Ticket> {
-        let sorted = self.sorted.values().copied().take(count);
+        let rankings = self.keys.groups().map(|group| &group.waiting).chain([&self.sorted]);
+        let sorted = rankings.flat_map(|tasks| tasks.values().copied().take(count));
         let mut tickets: Vec<_> = self.line.iter(table).take(count).chain(sorted).collect();
         tickets.sort_by_key(|&ticket| table.rank(ticket));
+        tickets.dedup();
         tickets.truncate(count);
         tickets
     }

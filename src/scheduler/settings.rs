@@ -1,5 +1,6 @@
 //! What a pipe is set to. All of it can change at any moment.
 
+use super::Window;
 use crate::time::Span;
 
 #[derive(Clone, Debug, Default)]
@@ -9,6 +10,9 @@ pub struct Settings {
     /// Refuse a task once this many wait.
     pub refuse_at: Option<f64>,
     pub timeout: Option<Span>,
+    pub max_wait: Option<Span>,
+    pub per_key: Option<u64>,
+    pub rate: Vec<Window>,
 }
 
 impl Settings {

@@ -1,9 +1,13 @@
 //! Counts what runs against the limit. No count goes below zero, whatever the caller does.
 
+use super::Weight;
+
 #[derive(Default)]
 pub struct Slots {
     capacity: u64,
     taken: u64,
+    /// The slots that heavy tasks take beyond one each.
+    extra: u64,
     /// Tasks that run on a pipe without a limit, and take no slot.
     outsiders: u64,
 }
@@ -14,29 +18,46 @@ impl Slots {
         self.capacity = limit.ceil() as u64;
     }
 
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
     pub fn taken(&self) -> u64 {
         self.taken
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.taken == 0 && self.outsiders == 0
+    }
+
+    /// How many tasks run.
     pub fn running(&self) -> u64 {
-        self.taken.saturating_add(self.outsiders)
+        self.taken.saturating_sub(self.extra).saturating_add(self.outsiders)
     }
 
-    #[inline]
-    pub fn fits(&self, weight: u64) -> bool {
-        weight == 0 || self.taken < self.capacity
+    #[inline(always)]
+    pub fn fits(&self, weight: Weight) -> bool {
+        weight.fits(self.taken, self.capacity)
     }
 
-    #[inline]
-    pub fn take(&mut self, weight: u64) {
-        let count = if weight == 0 { &mut self.outsiders } else { &mut self.taken };
-        *count = count.saturating_add(1);
+    #[inline(always)]
+    pub fn take(&mut self, weight: Weight) {
+        self.count(weight, u64::saturating_add);
     }
 
-    #[inline]
-    pub fn release(&mut self, weight: u64) {
-        let count = if weight == 0 { &mut self.outsiders } else { &mut self.taken };
-        *count = count.saturating_sub(1);
+    #[inline(always)]
+    pub fn release(&mut self, weight: Weight) {
+        self.count(weight, u64::saturating_sub);
+    }
+
+    #[inline(always)]
+    fn count(&mut self, weight: Weight, change: fn(u64, u64) -> u64) {
+        if weight == Weight::NONE {
+            self.outsiders = change(self.outsiders, 1);
+        } else {
+            self.taken = change(self.taken, weight.slots());
+            self.extra = change(self.extra, weight.slots() - 1);
+        }
     }
 
     pub fn overwrite(&mut self, taken: u64) {

@@ -14,7 +14,7 @@ use crate::time::Time;
 const MAX_TASKS: usize = 1 << 24;
 
 /// An empty table with more room than this gives its memory back.
-const SPARE_ROOM: usize = 1024;
+pub const SPARE_ROOM: usize = 1024;
 
 const PLAIN: u32 = u32::MAX;
 
@@ -24,7 +24,14 @@ pub struct Ticket(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Queued,
+    BackingOff,
     Running { takes_slots: bool },
+}
+
+impl State {
+    pub fn is_waiting(self) -> bool {
+        !matches!(self, Self::Running { .. })
+    }
 }
 
 pub struct Task {
@@ -103,6 +110,12 @@ impl Table {
     #[inline]
     pub fn terms(&self, ticket: Ticket) -> &Terms {
         self.terms.get(self[ticket].terms as usize).unwrap_or(&Terms::PLAIN)
+    }
+
+    /// `None` for plain terms.
+    pub fn terms_mut(&mut self, ticket: Ticket) -> Option<&mut Terms> {
+        let index = self[ticket].terms;
+        self.terms.get_mut(index as usize)
     }
 
     pub fn rank(&self, ticket: Ticket) -> Rank {

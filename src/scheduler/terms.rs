@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::policies::keys::Key;
+use super::{Retry, Weight};
 use crate::time::Span;
 
 /// How a task came in.
@@ -17,13 +19,29 @@ pub enum Origin {
 pub struct Terms {
     pub priority: Priority,
     pub timeout: Limit,
+    pub max_wait: Limit,
+    pub weight: Weight,
+    pub key: Option<Key>,
+    pub retry: Option<Retry>,
     /// It arrived while the pipe had no limit, and needs no slot for as long as that lasts.
     pub is_outsider: bool,
 }
 
 impl Terms {
-    pub const PLAIN: Self =
-        Self { priority: Priority::NORMAL, timeout: Limit::Inherit, is_outsider: false };
+    pub const PLAIN: Self = Self {
+        priority: Priority::NORMAL,
+        timeout: Limit::Inherit,
+        max_wait: Limit::Inherit,
+        weight: Weight::ONE,
+        key: None,
+        retry: None,
+        is_outsider: false,
+    };
+
+    /// Whether they are needed again when the task ends.
+    pub fn outlast_start(&self) -> bool {
+        self.weight != Weight::ONE || self.key.is_some() || self.retry.is_some()
+    }
 
     pub fn rank(&self, arrival: u64) -> Rank {
         Rank { needs_slot: !self.is_outsider, priority: self.priority, arrival }
