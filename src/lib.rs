@@ -3,6 +3,7 @@
 //! Only `binding` knows of Node, and nothing imports `binding`.
 
 pub mod binding;
+mod files;
 mod runtime;
 mod scheduler;
 mod time;

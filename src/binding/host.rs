@@ -70,7 +70,10 @@ impl Host {
     }
 
     /// Calls `wake()` on the object with this id. A stale id wakes nothing, or wakes needlessly.
-    pub fn wake(&self, env: &Env, id: usize) -> Result<()> {
+    pub fn wake(&self, env: &Env, answered_function: usize, id: usize) -> Result<()> {
+        if let Some(doorbell) = &*self.doorbell.borrow() {
+            doorbell.divert_from(answered_function);
+        }
         let object = self.targets.borrow().get(id).and_then(|target| {
             target.signal.get()?.is_pending.swap(false, Ordering::AcqRel);
             target.object.get(env)

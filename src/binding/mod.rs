@@ -3,6 +3,7 @@
 
 mod answer;
 mod driver;
+pub mod files;
 mod host;
 mod hot;
 mod options;

@@ -163,10 +163,13 @@ impl Drop for Pointer {
     }
 }
 
-/// A threadsafe function that calls `Host::wake` with an integer. It holds no JavaScript function.
+/// Lets other threads call `Host::wake` with an integer. It holds no JavaScript function.
+///
+/// Node drains a threadsafe function for up to a thousand calls before the event loop gets a turn. So
+/// there are two, and while one is answered, rings go to the other.
 pub struct Doorbell {
     env: Env,
-    raw: sys::napi_threadsafe_function,
+    functions: [sys::napi_threadsafe_function; 2],
     ringer: Ringer,
 }
 
@@ -183,29 +186,30 @@ impl Doorbell {
     /// It starts out not holding the event loop open. `resource` is what `async_hooks` will see.
     pub fn new(env: &Env, resource: &Object) -> Result<Self> {
         let name = env.create_string("Bagpipe")?;
-        let mut raw = ptr::null_mut();
-        // SAFETY: invariant 1. Without a function, Node-API needs only `answer_ring`.
-        check_status!(unsafe {
+        let mut functions = [ptr::null_mut(); 2];
+        for (index, function) in functions.iter_mut().enumerate() {
             let (no_function, unbounded, one_user) = (ptr::null_mut(), 0, 1);
-            let (no_data, no_finalizer, no_context) = (ptr::null_mut(), None, ptr::null_mut());
-            sys::napi_create_threadsafe_function(
-                env.raw(),
-                no_function,
-                resource.raw(),
-                name.raw(),
-                unbounded,
-                one_user,
-                no_data,
-                no_finalizer,
-                no_context,
-                Some(answer_ring),
-                &mut raw,
-            )
-        })?;
-        let ringer = Ringer(Arc::new(Mutex::new(Some(SendFunction(raw)))));
-        let doorbell = Self { env: *env, raw, ringer };
-        doorbell.hold_event_loop(false);
-        Ok(doorbell)
+            let (no_data, no_finalizer) = (ptr::null_mut(), None);
+            // SAFETY: invariant 1. Without a function, Node-API needs only `answer_ring`.
+            unsafe {
+                check_status!(sys::napi_create_threadsafe_function(
+                    env.raw(),
+                    no_function,
+                    resource.raw(),
+                    name.raw(),
+                    unbounded,
+                    one_user,
+                    no_data,
+                    no_finalizer,
+                    ptr::without_provenance_mut(index),
+                    Some(answer_ring),
+                    function,
+                ))?;
+                check_status!(sys::napi_unref_threadsafe_function(env.raw(), *function))?;
+            }
+        }
+        let ringer = Ringer(Arc::new(Mutex::new(Some(SendFunction(functions[0])))));
+        Ok(Self { env: *env, functions, ringer })
     }
 
     pub fn ringer(&self) -> Ringer {
@@ -219,7 +223,11 @@ impl Doorbell {
             sys::napi_unref_threadsafe_function
         };
         // SAFETY: invariants 1 and 3.
-        unsafe { change(self.env.raw(), self.raw) };
+        unsafe { change(self.env.raw(), self.functions[0]) };
+    }
+
+    pub fn divert_from(&self, answered: usize) {
+        *self.ringer.0.lock() = Some(SendFunction(self.functions[usize::from(answered == 0)]));
     }
 }
 
@@ -227,8 +235,10 @@ impl Drop for Doorbell {
     fn drop(&mut self) {
         self.ringer.0.lock().take();
         let mode = sys::ThreadsafeFunctionReleaseMode::abort;
-        // SAFETY: invariants 1 and 3. No other thread can reach the function any more.
-        unsafe { sys::napi_release_threadsafe_function(self.raw, mode) };
+        for function in self.functions {
+            // SAFETY: invariants 1 and 3. No other thread can reach the function any more.
+            unsafe { sys::napi_release_threadsafe_function(function, mode) };
+        }
     }
 }
 
@@ -246,7 +256,7 @@ impl Ringer {
 unsafe extern "C" fn answer_ring(
     raw_env: sys::napi_env,
     _function: sys::napi_value,
-    _context: *mut c_void,
+    index: *mut c_void,
     id: *mut c_void,
 ) {
     // Node passes no env for the calls that are left when the function is torn down.
@@ -254,7 +264,7 @@ unsafe extern "C" fn answer_ring(
         return;
     }
     let env = Env::from_raw(raw_env);
-    _ = without_unwinding(|| host_of(&env)?.wake(&env, id.addr()));
+    _ = without_unwinding(|| host_of(&env)?.wake(&env, index.addr(), id.addr()));
 }
 
 /// Calls `object[name]()`. What it throws is an uncaught exception, as it would be from a timer.

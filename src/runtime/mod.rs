@@ -2,7 +2,9 @@
 
 mod alarm;
 mod clock;
+mod crew;
 mod reactor;
 
 pub use alarm::Alarm;
 pub use clock::Clock;
+pub use crew::{Crew, Work};

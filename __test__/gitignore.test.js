@@ -1,0 +1,151 @@
+'use strict';
+
+// `gitignore: true`, against git itself.
+
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const fc = require('fast-check');
+const { walk } = require('../fs');
+const { ROOT, onLinux } = require('./support/helpers');
+const { relativePaths, useTrees } = require('./support/trees');
+
+const makeTree = useTrees();
+
+function git(directory, ...args) {
+  const settings = ['-c', 'core.excludesFile=', '-c', 'core.ignoreCase=false'];
+  return execFileSync('git', [...settings, ...args], {
+    cwd: directory,
+    encoding: 'utf8',
+    stdio: 'pipe',
+  });
+}
+
+function repository(entries) {
+  const root = makeTree(entries);
+  git(root, 'init');
+  return root;
+}
+
+async function expectAgreement(directory) {
+  const listed = git(directory, 'ls-files', '-z', '--others', '--exclude-standard');
+  const entries = await walk(directory, { gitignore: true, types: ['file', 'symlink'] }).toArray();
+  const found = relativePaths(directory, entries);
+  expect(found).toEqual(listed.split('\0').slice(0, -1).sort());
+  return found;
+}
+
+const emptyFiles = (names) => Object.fromEntries(names.map((name) => [name, '']));
+
+onLinux()('random rules, in two files, over awkward names', async () => {
+  const names = [
+    'a',
+    'b',
+    'ab',
+    'a.log',
+    '1',
+    '#a',
+    '!a',
+    'a ',
+    'a\t',
+    'a b',
+    '{a,b}',
+    '[a',
+    ']',
+    '-',
+    '*',
+    'a\\',
+    'é',
+  ];
+  const directories = ['', 'd/', 'd/e/', 'e/d/', 'ad/'];
+  const root = repository(
+    emptyFiles(directories.flatMap((prefix) => names.map((name) => prefix + name))),
+  );
+  const piece = fc.constantFrom(
+    ...[
+      'a',
+      'b',
+      'd',
+      'e',
+      'é',
+      '.log',
+      '/',
+      '/',
+      '/',
+      '*',
+      '*',
+      '?',
+      '!',
+      '#',
+      ' ',
+      '\\ ',
+      '\t',
+      '\\',
+      '\\*',
+      '\\!',
+      '\\#',
+    ],
+    ...[
+      '{a,b}',
+      '[',
+      '[a-b]',
+      '[!a]',
+      '[^b]',
+      '[]]',
+      '[\\]-]',
+      '[[:digit:]]',
+      '[![:alpha:]]',
+      '[b-a]',
+    ],
+  );
+  const glob = fc.array(piece, { minLength: 1, maxLength: 4 }).map((pieces) => pieces.join(''));
+  const line = fc
+    .tuple(
+      fc.constantFrom('', '', '!'),
+      fc.constantFrom('', '', '**/', 'd/**/'),
+      glob,
+      fc.constantFrom('', '', '', '/**'),
+    )
+    .map((parts) => parts.join(''))
+    // Against its own manual, git may let a `**` that follows other text cross a `/`.
+    .filter((text) => !/[^/*]\*\*/.test(text.replace(/^!/, '')));
+  const rules = fc.array(line, { maxLength: 8 }).map((lines) => lines.join('\n'));
+  const property = fc.asyncProperty(rules, rules, async (outer, inner) => {
+    fs.writeFileSync(path.join(root, '.gitignore'), outer);
+    fs.writeFileSync(path.join(root, 'd/.gitignore'), inner);
+    await expectAgreement(root);
+  });
+  await fc.assert(property, { seed: 20_270_102, numRuns: Number(process.env.RUNS ?? 400) });
+});
+
+test.each([
+  ['CRLF line ends', '*.log\r\nbuild/\r\n'],
+  ['a byte-order mark', '\ufeff*.log\nbuild/'],
+  ['a comment in Latin-1', Buffer.from('# caf\xe9\n*.log\nbuild/\n', 'latin1')],
+  ['spaces and empty lines', '\n*.log  \n\n \nbuild/ \n'],
+])('a file with %s reads as a clean one', async (_, rules) => {
+  const root = repository({ '.gitignore': rules, ...emptyFiles(['a.log', 'a.js', 'build/b']) });
+  expect(await expectAgreement(root)).toEqual(['.gitignore', 'a.js']);
+});
+
+test('a file in UTF-16 is an error that names the cause', async () => {
+  const root = makeTree({ '.gitignore': Buffer.from('\ufeff*.log', 'utf16le') });
+  await expect(walk(root, { gitignore: true }).toArray()).rejects.toThrow(/UTF-16.*\.gitignore/);
+});
+
+test('a walk inside a repository obeys the files above it', async () => {
+  const root = repository({
+    '.gitignore': '*.log\n/a/b/anchored\n/kept',
+    'a/.gitignore': '!wanted.log',
+    ...emptyFiles(['x.log', 'wanted.log', 'anchored', 'kept'].map((name) => `a/b/${name}`)),
+  });
+  expect(await expectAgreement(path.join(root, 'a/b'))).toEqual(['kept', 'wanted.log']);
+});
+
+test('a real tree', async () => {
+  const root = repository({
+    '.gitignore': '*.md\n!README.md\ndist/\n/*/package.json\n**/src/*.ts',
+  });
+  fs.cpSync(path.join(ROOT, 'node_modules/@sinonjs'), root, { recursive: true });
+  expect((await expectAgreement(root)).length).toBeGreaterThan(20);
+});

@@ -1,0 +1,216 @@
+'use strict';
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { pathToFileURL } = require('node:url');
+const Bagpipe = require('..');
+const { walk } = require('../fs');
+const { reportOf } = require('./support/helpers');
+const { manyFiles, relativePaths, useTrees } = require('./support/trees');
+
+const makeTree = useTrees();
+const ALL = ['file', 'directory', 'symlink', 'other'];
+
+const list = async (root, options) => relativePaths(root, await walk(root, options).toArray());
+
+async function typesOf(root, options) {
+  const entries = await walk(root, { types: ALL, ...options }).toArray();
+  return Object.fromEntries(entries.map((entry) => [relativePaths(root, [entry]), entry.type]));
+}
+
+describe('on a small tree', () => {
+  const root = makeTree({
+    'a.js': 'é',
+    '.hidden.js': '',
+    'src/b.js': 'b',
+    'src/deep/c.ts': 'c',
+    empty: null,
+    link: { link: 'a.js' },
+  });
+
+  test.each([
+    [undefined, ['.hidden.js', 'a.js', 'src/b.js', 'src/deep/c.ts']],
+    [{ types: ['directory', 'symlink'] }, ['empty', 'link', 'src', 'src/deep']],
+    [{ types: [] }, []],
+    [{ maxDepth: 1 }, ['.hidden.js', 'a.js']],
+    [{ maxDepth: 2, limit: 1 }, ['.hidden.js', 'a.js', 'src/b.js']],
+    [{ include: '*.js' }, ['.hidden.js', 'a.js']],
+    [{ include: '**/*.js' }, ['.hidden.js', 'a.js', 'src/b.js']],
+    [{ include: ['./src/**/*.{ts,tsx}', 'a.?s'] }, ['a.js', 'src/deep/c.ts']],
+    [{ include: 'src/deep/', types: ALL }, ['src/deep']],
+    [{ exclude: 'src' }, ['.hidden.js', 'a.js']],
+    [{ include: 'src/**', exclude: ['**/deep'] }, ['src/b.js']],
+  ])('the options %j give %j', async (options, expected) => {
+    expect(await list(root, options)).toEqual(expected);
+  });
+
+  test.each([
+    [true, Buffer.from('é')],
+    ['utf8', 'é'],
+    ['hex', 'c3a9'],
+  ])('read: %p gives regular files, and only those, their data', async (read, data) => {
+    const entries = await walk(root, { read, types: ALL, include: ['a.js', 'link'] }).toArray();
+    expect(entries.sort((a, b) => a.type.localeCompare(b.type))).toEqual([
+      { path: path.join(root, 'a.js'), type: 'file', data },
+      { path: path.join(root, 'link'), type: 'symlink' },
+    ]);
+  });
+
+  test('paths are the root joined with the entry, however the root is written', async () => {
+    const relative = path.relative('.', root);
+    const first = async (given) => (await walk(given, { include: 'a.js' }).next()).value.path;
+    for (const given of [`${root}/`, `${root}//src/..`, relative, `./${relative}/.`]) {
+      expect(await first(given)).toBe(path.join(given, 'a.js'));
+    }
+    for (const given of [Buffer.from(root), pathToFileURL(root)]) {
+      expect(await first(given)).toBe(path.join(root, 'a.js'));
+    }
+  });
+
+  test("the root '.' adds nothing to paths, and a later chdir changes nothing", async () => {
+    const main = async () => {
+      const entries = require(`${ROOT}/fs`).walk('.', { include: 'a.js', read: 'utf8' });
+      process.chdir('src');
+      console.log(JSON.stringify(await entries.toArray()));
+    };
+    expect(await reportOf(main, { cwd: root })).toEqual([
+      { path: 'a.js', type: 'file', data: 'é' },
+    ]);
+  });
+
+  test.each([
+    ['missing', 'ENOENT'],
+    ['a.js', 'ENOTDIR'],
+  ])('the root %p throws %s, even with onError', async (name, code) => {
+    const given = path.join(root, name);
+    const expected = await fs.promises
+      .readdir(given)
+      .catch((error) => ({ ...error, message: error.message }));
+    for (const gitignore of [false, true]) {
+      const error = await walk(given, { onError() {}, gitignore })
+        .toArray()
+        .catch((error) => error);
+      expect({ ...error, message: error.message }).toEqual({ ...expected, code });
+    }
+  });
+
+  test('feeds a map', async () => {
+    const sizes = await new Bagpipe(2).map(walk(root, { read: true }), ({ data }) => data.length);
+    expect(sizes.sort()).toEqual([0, 1, 1, 2]);
+  });
+});
+
+test.each([
+  [[5], '`root` to be a string, Buffer or file URL'],
+  [['a\0'], '`root`'],
+  [['.', { types: ['files'] }], '`types` to be an array of'],
+  [['.', { read: 'utf-9' }], '`read` to be a boolean or an encoding'],
+  [['.', { include: /js/ }], '`include` to be a glob'],
+  [['.', { include: '[a' }], "`include` to be a glob, but received '[a': unclosed character class"],
+  [['.', { exclude: '!a' }], 'use `exclude` to negate'],
+  [['.', { exclude: '/a' }], 'no path from the root'],
+  [['.', { include: 'a'.repeat(5000) }], 'longer than 4,096 bytes'],
+  [['.', { include: `${'{a,'.repeat(1000)}${'}'.repeat(1000)}` }], 'nested too deeply'],
+  [['.', { maxDepth: 0 }], '`maxDepth` to be a whole number above 0'],
+  [['.', { limit: 0 }], '`limit`'],
+  [['.', { ignore: 'a' }], "received 'ignore'"],
+])('bad arguments %# throw', (args, message) => {
+  expect(() => walk(...args)).toThrow(message);
+});
+
+describe('links', () => {
+  const root = makeTree({
+    'a/file': '',
+    'a/parent': { link: '..' },
+    'a/to-b': { link: '../b' },
+    'b/to-a': { link: '../a' },
+    above: { link: '..' },
+    self: { link: 'self' },
+    broken: { link: 'nothing' },
+    ping: { link: 'pong' },
+    pong: { link: 'ping' },
+    alias: { link: 'a/file' },
+  });
+  const as = (type, names) => Object.fromEntries(names.split(' ').map((name) => [name, type]));
+  const unfollowed = {
+    ...as('directory', 'a b'),
+    ...as('file', 'a/file'),
+    ...as('symlink', 'a/parent a/to-b b/to-a above self broken ping pong alias'),
+  };
+
+  test('are not followed by default', async () => {
+    expect(await typesOf(root)).toEqual(unfollowed);
+  });
+
+  test('are followed unless they are broken or lead back', async () => {
+    expect(await typesOf(root, { followSymlinks: true, read: true })).toEqual({
+      ...unfollowed,
+      ...as('directory', 'a/to-b b/to-a'),
+      ...as('file', 'alias b/to-a/file'),
+      ...as('symlink', 'a/to-b/to-a b/to-a/to-b b/to-a/parent'),
+    });
+  });
+});
+
+describe('on a large tree', () => {
+  const files = manyFiles(6000);
+  const root = makeTree(files);
+
+  test('each file comes once, with its own data, to calls of next that overlap', async () => {
+    const entries = walk(root, { read: 'utf8' });
+    const steps = await Promise.all(Array.from({ length: 6001 }, () => entries.next()));
+    const found = steps.filter(({ done }) => !done).map(({ value }) => value);
+    expect(relativePaths(root, found)).toEqual(Object.keys(files).sort());
+    expect(found.every((entry) => path.basename(entry.path) === entry.data)).toBe(true);
+  });
+
+  test('a signal ends the walk with its reason', async () => {
+    const controller = new AbortController();
+    const [pending, paused] = [1, 2].map(() => walk(root, { signal: controller.signal }));
+    await paused.next();
+    const all = pending.toArray();
+    controller.abort('stop');
+    await expect(all).rejects.toBe('stop');
+    await expect(paused.next()).rejects.toBe('stop');
+    await expect(paused.next()).resolves.toEqual({ done: true });
+  });
+
+  test('return ends a next that is pending', async () => {
+    const entries = walk(root);
+    const steps = await Promise.all([entries.next(), entries.return()]);
+    expect(steps).toEqual([{ done: true }, { done: true }]);
+  });
+
+  test('the event loop has turns while a busy consumer is fed', async () => {
+    let [turns, isDone] = [0, false];
+    const turn = () => isDone || setImmediate(turn, turns++);
+    turn();
+    for await (const _ of walk(root))
+      for (const end = performance.now() + 0.01; performance.now() < end;);
+    isDone = true;
+    expect(turns).toBeGreaterThan(3);
+  });
+
+  test('works under fake timers', async () => {
+    jest.useFakeTimers();
+    expect(await list(root).finally(jest.useRealTimers)).toHaveLength(6000);
+  });
+});
+
+test('stable entries come once while others are deleted or swapped', async () => {
+  const files = manyFiles(12_000, () => '');
+  const root = makeTree(files);
+  const isStable = (name) => parseInt(name) % 3 === 0;
+  const found = [];
+  for await (const entry of walk(root, { read: true })) {
+    if (found.push(entry) > 1) continue;
+    for (const name of fs.readdirSync(root).filter((name) => !isStable(name))) {
+      fs.rmSync(path.join(root, name), { recursive: true });
+      if (name % 3 === 1) fs.writeFileSync(path.join(root, name), '');
+    }
+  }
+  expect(relativePaths(root, found).filter(isStable)).toEqual(
+    Object.keys(files).filter(isStable).sort(),
+  );
+  expect(found.length).toBeLessThan(12_000);
+});
