@@ -5,9 +5,19 @@ const globals = require('globals');
 
 /** What `programOf` puts in scope for a function that a test runs in another process. */
 const inChildProcess = Object.fromEntries(
-  ['ROOT', 'Bagpipe', 'sleep', 'settle', 'never', 'block', 'until', 'programOf', 'gc'].map(
-    (name) => [name, 'readonly'],
-  ),
+  [
+    'ROOT',
+    'Bagpipe',
+    'sleep',
+    'settle',
+    'never',
+    'block',
+    'until',
+    'programOf',
+    'say',
+    'now',
+    'gc',
+  ].map((name) => [name, 'readonly']),
 );
 
 module.exports = [

@@ -196,6 +196,7 @@ class Bagpipe extends EventEmitter {
   /** @param {unknown} [ms] */
   pause(ms = Infinity) {
     this[DISPATCHER].scheduler.pause(checks().notNegative('ms', ms));
+    this[DISPATCHER].catchUp();
   }
 
   resume() {
@@ -209,6 +210,16 @@ class Bagpipe extends EventEmitter {
 
   stats() {
     return { ...this[DISPATCHER].native.stats() };
+  }
+
+  async ready() {
+    await this[DISPATCHER].link?.ready();
+  }
+
+  async close() {
+    const { watchers, link } = this[DISPATCHER];
+    await watchers.onIdle();
+    await link?.disconnect();
   }
 
   get size() {

@@ -89,6 +89,7 @@ class AsyncTask {
   start(dispatcher, receipt) {
     const context = (this.context = new TaskContext((this.context?.attempt ?? 0) + 1));
     this.place = RUNNING;
+    dispatcher.link?.running.add(this);
     const attempt = isTracked(receipt)
       ? dispatcher.track(this, receipt)
       : new Attempt(this, receipt, null);
@@ -113,6 +114,7 @@ class AsyncTask {
   release(receipt, isFulfilled, outcome) {
     const { dispatcher } = this;
     dispatcher.watchers.enter();
+    dispatcher.link?.running.delete(this);
     const ending =
       isFulfilled || this.terms.retry === undefined ? outcome : this.retry(receipt, outcome);
     if (ending !== RETRYING) {

@@ -15,6 +15,7 @@ function judgingIdle(dispatcher, change) {
   const wasBusy = dispatcher.read(Gauge.IsIdle) === 0;
   dispatcher.holdingIdle(() => {
     change();
+    dispatcher.catchUp();
     dispatcher.watchers.mayBeIdle ||= wasBusy;
   });
 }
@@ -24,12 +25,35 @@ function judgingIdle(dispatcher, change) {
  * @param {Dispatcher} dispatcher
  */
 function clear(dispatcher) {
-  // Callbacks may push, so every ticket is given up before the first of them runs.
   const maps = [...(dispatcher.openMaps ?? [])];
-  const error = abortError('The pipe was cleared');
+  return failAll(
+    dispatcher,
+    () => dispatcher.scheduler.clear(),
+    maps,
+    abortError('The pipe was cleared'),
+  );
+}
+
+/**
+ * Fails what waits for a shared limit that cannot be reached.
+ * @param {Dispatcher} dispatcher
+ * @param {Error} error
+ */
+function failWaiting(dispatcher, error) {
+  failAll(dispatcher, () => dispatcher.scheduler.refuseWaiting(), [], error);
+}
+
+/**
+ * @param {Dispatcher} dispatcher
+ * @param {() => number[]} forget Has the scheduler forget the tasks.
+ * @param {import('./mapping').Mapping[]} maps
+ * @param {Error} error
+ */
+function failAll(dispatcher, forget, maps, error) {
   let count = 0;
   judgingIdle(dispatcher, () => {
-    const tasks = dispatcher.scheduler.clear().map((ticket) => leave(dispatcher, ticket));
+    // Callbacks may push, so every ticket is given up before the first of them runs.
+    const tasks = forget().map((ticket) => leave(dispatcher, ticket));
     count = tasks.length;
     for (const map of maps) map.withdraw();
     for (const map of maps) map.abort(error);
@@ -49,7 +73,6 @@ function drop(dispatcher, tickets) {
   judgingIdle(dispatcher, () => {
     for (const ticket of tickets) dispatcher.scheduler.abort(ticket);
     for (const task of tickets.map((ticket) => leave(dispatcher, ticket))) task.drop(error);
-    dispatcher.catchUp();
   });
 }
 
@@ -80,4 +103,4 @@ function freeSlot(dispatcher) {
   dispatcher.holdingIdle(() => dispatcher.finish(Verdict.Start));
 }
 
-module.exports = { clear, drop, setActive, freeSlot };
+module.exports = { clear, failWaiting, drop, setActive, freeSlot };

@@ -5,7 +5,7 @@
 const { Pipe, Verdict, Gauge } = require('./native');
 const { verdictOf, ticketOf, isStart, isTracked, hasMore, isFull } = require('./answers');
 const { CallbackTask, run } = require('./callback-task');
-const { invalid, refusalError, uncaught, waitError } = require('./errors');
+const { invalid, refusalError, typeErrors, uncaught, waitError } = require('./errors');
 const { warnAtExit } = require('./exit-warning');
 const { followTimers } = require('./fake-timers');
 const { isTooDeep, defer, nest } = require('./nesting');
@@ -38,7 +38,11 @@ class Dispatcher {
     const options = new Options(limit, given, this);
     this.pipe = pipe;
     this.options = options;
-    this.native = /** @type {Scheduler} */ (new Pipe(options.limit, options.native, this));
+    /** @type {import('./link').Link | null} */
+    this.link = options.shared ? new (require('./link').Link)(this) : null;
+    this.native = /** @type {Scheduler} */ (
+      typeErrors(() => new Pipe(options.limit, options.native, this, options.shared))
+    );
     this.id = this.native.id;
     this.store = new TaskStore();
     this.watchers = new Watchers(this);
@@ -174,8 +178,9 @@ class Dispatcher {
     return this.store.take(ticket);
   }
 
-  /** Called from the event loop when a deadline may have passed. */
+  /** Called from the event loop when a deadline may have passed, or a shared limit has news. */
   wake() {
+    this.link?.hearNews();
     this.timed.wake();
     for (let answer; (answer = this.timed.expire()) !== Rest;) {
       if (verdictOf(answer) === Overdue) {

@@ -56,6 +56,19 @@ function expectFunction(subject, value) {
 }
 
 /**
+ * Calls into the addon, whose complaints about an argument should be this realm's `TypeError`s.
+ * @template T
+ * @param {() => T} call
+ */
+function typeErrors(call) {
+  try {
+    return call();
+  } catch (cause) {
+    throw new TypeError(/** @type {Error} */ (cause).message, { cause });
+  }
+}
+
+/**
  * Makes an uncaught exception of an error that has no caller to go to.
  * @param {unknown} error
  */
@@ -78,6 +91,7 @@ function uncaught(work) {
 }
 
 module.exports = {
+  typeErrors,
   uncaught,
   namedError,
   abortError,

@@ -50,6 +50,10 @@ class Options {
     this.limit = Number(limit);
     this.native = toNative(values);
     this.listener = listener;
+    // It is fixed for the life of the pipe, and kept out of the view because of its password.
+    const { shared } = /** @type {{ shared?: unknown }} */ (Object(given));
+    this.shared =
+      shared === undefined || shared === null ? undefined : require('./link').parseShared(shared);
   }
 
   /**

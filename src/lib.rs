@@ -6,4 +6,5 @@ pub mod binding;
 mod files;
 mod runtime;
 mod scheduler;
+mod shared;
 mod time;

@@ -4,7 +4,7 @@
 // so a slow consumer holds the walk back and an abandoned walk is simply collected.
 
 const { Walker } = require('../native');
-const { invalid } = require('../errors');
+const { invalid, typeErrors } = require('../errors');
 const { subscribe, unsubscribe } = require('../signals');
 const { unpackEntries } = require('./entries');
 const { nativePath } = require('./paths');
@@ -23,11 +23,7 @@ class Batches {
     const path = nativePath(root);
     if (path === undefined) throw invalid('root', 'a string, Buffer or file URL without NUL', root);
     this.options = parseWalkOptions(options);
-    try {
-      this.native = new Walker(path, this.options.native, this);
-    } catch (badGlob) {
-      throw new TypeError(/** @type {Error} */ (badGlob).message, { cause: badGlob });
-    }
+    this.native = typeErrors(() => new Walker(path, this.options.native, this));
     this.isOver = false;
     /** Ends the wait for a batch. The addon calls it. */
     this.wake = () => {};

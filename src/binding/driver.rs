@@ -1,14 +1,17 @@
-//! Joins a scheduler to a clock and an alarm, and turns its decisions into answers.
+//! Joins a scheduler to a clock, an alarm and perhaps a shared limit, and gives its decisions as
+//! answers.
 
 use super::answer::{Answer, Layout};
-use super::host::Anchor;
+use super::host::{Anchor, Grip};
+use super::link::Link;
 use crate::runtime::{Alarm, Clock};
-use crate::scheduler::{Admission, Hold, Origin, Scheduler, Terms};
+use crate::scheduler::{Admission, Hold, Origin, Scheduler, Settings, Terms};
 use crate::time::{Now, Time};
 
 pub struct Driver {
     pub scheduler: Scheduler,
     pub clock: Clock,
+    pub link: Option<Box<Link>>,
     alarm: Alarm,
     anchor: Anchor,
     /// Only what was due at the last wake expires, so the event loop gets a turn between batches.
@@ -16,9 +19,20 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(scheduler: Scheduler, anchor: Anchor) -> Self {
+    pub fn new(settings: Settings, anchor: Anchor, link: Option<Link>) -> Self {
+        let scheduler = if link.is_some() { Scheduler::shared() } else { Scheduler::default() };
         let (clock, woke_at) = (Clock::real(Time::ORIGIN), Time::ORIGIN);
-        Self { scheduler, clock, alarm: Alarm::default(), anchor, woke_at }
+        let link = link.map(Box::new);
+        let mut driver = Self { scheduler, clock, link, alarm: Alarm::default(), anchor, woke_at };
+        driver.configure(settings);
+        driver
+    }
+
+    pub fn configure(&mut self, settings: Settings) {
+        self.scheduler.configure(settings);
+        if let Some(link) = &mut self.link {
+            link.tell_limits(&self.scheduler);
+        }
     }
 
     #[inline(always)]
@@ -33,28 +47,44 @@ impl Driver {
         if let Admission::Start(_) = admission {
             return answer.with(Layout::More, self.scheduler.awaits_confirmation());
         }
+        let can_start = self.scheduler.can_start(&self.clock) || self.exchange();
         answer
             .with(Layout::Full, origin != Origin::Map && self.scheduler.overflow() > 0)
-            .with(Layout::More, self.scheduler.can_start(&self.clock))
+            .with(Layout::More, can_start)
     }
 
     #[inline(always)]
     pub fn finish(&mut self, hold: Hold) -> Option<Answer> {
         self.scheduler.finish(hold)?;
-        Some(if self.scheduler.is_idle() { Answer::IDLE } else { self.next() })
+        if !self.scheduler.is_idle() {
+            return Some(self.next());
+        }
+        self.exchange();
+        Some(Answer::IDLE)
     }
 
     #[inline(always)]
     pub fn next(&mut self) -> Answer {
-        match self.scheduler.start_next(&self.clock) {
-            Some(event) => Answer::from(event).with(Layout::More, self.has_more()),
-            None => Answer::REST,
+        loop {
+            if let Some(event) = self.scheduler.start_next(&self.clock) {
+                return Answer::from(event).with(Layout::More, self.has_more());
+            }
+            if !self.exchange() {
+                return Answer::REST;
+            }
         }
     }
 
+    /// Whether to call `next`. A shared limit learns of every change that way.
     #[inline(always)]
     pub fn has_more(&mut self) -> bool {
-        self.scheduler.has_more(&self.clock)
+        self.link.is_some() || self.scheduler.has_more(&self.clock)
+    }
+
+    /// Brings a shared limit up to date, and returns whether a task can now start.
+    #[inline(always)]
+    fn exchange(&mut self) -> bool {
+        self.link.as_mut().is_some_and(|link| link.exchange(&mut self.scheduler, &self.clock))
     }
 
     pub fn wake(&mut self) {
@@ -87,9 +117,12 @@ impl Driver {
         let deadline = self.scheduler.next_deadline().filter(|_| !self.clock.is_fake());
         if let Some(deadline) = deadline
             && !self.alarm.rings_by(deadline)
+            && self.alarm.set(deadline, &self.clock, self.anchor.waker()).is_err()
         {
-            self.alarm.set(deadline, &self.clock, self.anchor.waker());
+            // With no thread for the alarm, waking early and often still meets the deadline.
+            self.anchor.waker().wake();
         }
-        self.anchor.hold(deadline.is_some());
+        let for_link = || self.link.as_ref().map_or(Grip::Nothing, |link| link.grip());
+        self.anchor.set_grip(if deadline.is_some() { Grip::Process } else { for_link() });
     }
 }

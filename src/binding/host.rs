@@ -4,6 +4,7 @@
 //! cannot be collected and the event loop stays alive; otherwise it costs neither.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -95,11 +96,21 @@ fn has_ref(env: Env) -> Result<bool> {
     Ok(sys::host_of(&env)?.held_anchors.get() > 0)
 }
 
+/// What an anchor keeps alive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Grip {
+    Nothing,
+    /// A wake may come, but is not worth waiting for.
+    Object,
+    /// The object, and the event loop too.
+    Process,
+}
+
 /// Ties native state to the JavaScript object whose `wake()` method is called on its behalf.
 pub struct Anchor {
     host: Rc<Host>,
     id: usize,
-    is_held: bool,
+    grip: Grip,
 }
 
 impl Anchor {
@@ -107,7 +118,7 @@ impl Anchor {
         let host = sys::host_of(env)?;
         let target = Target { object: Pointer::weak(env, object)?, signal: OnceCell::new() };
         let id = host.targets.borrow_mut().insert(target);
-        Ok(Self { host, id, is_held: false })
+        Ok(Self { host, id, grip: Grip::Nothing })
     }
 
     /// A waker for any thread. It is harmless once the anchor, or its thread, is gone.
@@ -124,26 +135,32 @@ impl Anchor {
     }
 
     /// Hold the anchor exactly while a wake is sure to come.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, hold: bool) {
-        if hold != self.is_held {
-            self.toggle();
+        self.set_grip(if hold { Grip::Process } else { Grip::Nothing });
+    }
+
+    #[inline(always)]
+    pub fn set_grip(&mut self, grip: Grip) {
+        if grip != self.grip {
+            self.change_grip(grip);
         }
     }
 
-    fn toggle(&mut self) {
-        self.is_held = !self.is_held;
-        let host = &self.host;
-        if let Some(target) = host.targets.borrow().get(self.id) {
-            target.object.set_strong(self.is_held);
+    fn change_grip(&mut self, grip: Grip) {
+        let (host, old) = (&self.host, mem::replace(&mut self.grip, grip));
+        if (old == Grip::Nothing || grip == Grip::Nothing)
+            && let Some(target) = host.targets.borrow().get(self.id)
+        {
+            target.object.set_strong(grip != Grip::Nothing);
         }
         let before = host.held_anchors.get();
-        let after = if self.is_held { before + 1 } else { before - 1 };
+        let after = before + usize::from(grip == Grip::Process) - usize::from(old == Grip::Process);
         host.held_anchors.set(after);
-        if (before == 0 || after == 0)
+        if (before == 0) != (after == 0)
             && let Some(doorbell) = &*host.doorbell.borrow()
         {
-            doorbell.hold_event_loop(self.is_held);
+            doorbell.hold_event_loop(after > 0);
         }
     }
 }

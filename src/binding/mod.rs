@@ -6,6 +6,7 @@ mod driver;
 pub mod files;
 mod host;
 mod hot;
+mod link;
 mod options;
 pub mod pipe;
 mod pipes;

@@ -2,11 +2,14 @@
 //! in milliseconds, with `Infinity` for none.
 
 use std::num::NonZeroUsize;
+use std::task::Waker;
 
 use napi::{Error, Result, Status};
 use napi_derive::napi;
 
+use super::link::Link;
 use crate::scheduler::{Limit, Origin, Retry, Settings, Window};
+use crate::shared::{self, RedisOptions};
 use crate::time::Span;
 
 #[napi(object)]
@@ -25,6 +28,25 @@ pub struct Policies {
     pub per_key: f64,
     /// A limit and an interval for each window.
     pub rate: Vec<(f64, f64)>,
+}
+
+#[napi(object)]
+pub struct SharedOptions {
+    pub name: String,
+    pub redis: Option<String>,
+    pub lease: f64,
+    pub connect_timeout: f64,
+}
+
+impl SharedOptions {
+    pub fn join(self, waker: Waker) -> Result<Link> {
+        // Bounded, so that adding either to an `Instant` cannot overflow on any platform.
+        let span = |millis: f64| Span::from_millis(millis.clamp(1.0, 1e12));
+        let (lease, connect_timeout) = (span(self.lease), span(self.connect_timeout));
+        let redis = self.redis.map(|url| RedisOptions { url, lease, connect_timeout });
+        let backend = shared::join(&self.name, redis, waker);
+        backend.map(Link::new).map_err(|message| Error::new(Status::InvalidArg, message))
+    }
 }
 
 impl PipeOptions {

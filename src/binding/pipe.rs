@@ -9,10 +9,12 @@ use napi_derive::napi;
 use super::answer::Answer;
 use super::driver::Driver;
 use super::host::{Anchor, Host};
-use super::options::{PipeOptions, Source, own_limit, retry};
+use super::link::Link;
+use super::options::{PipeOptions, SharedOptions, Source, own_limit, retry};
 use super::pipes::Stuck;
 use super::sys::host_of;
-use crate::scheduler::{Priority, Scheduler, Terms, Ticket, Totals, Weight};
+use crate::scheduler::{Origin, Priority, Terms, Ticket, Totals, Weight};
+use crate::shared::News;
 use crate::time::{Now, Span};
 
 #[napi(object)]
@@ -26,6 +28,13 @@ pub struct Stats {
     pub aborted: f64,
 }
 
+#[napi(object)]
+pub struct LinkNews {
+    #[napi(ts_type = "'connected' | 'lost' | 'unreachable'")]
+    pub kind: String,
+    pub reason: String,
+}
+
 #[napi]
 pub struct Pipe {
     host: Rc<Host>,
@@ -36,10 +45,16 @@ pub struct Pipe {
 impl Pipe {
     /// `owner.wake()` is called from the event loop when something may have come due.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: &Env, limit: f64, options: PipeOptions, owner: Object) -> Result<Self> {
-        let host = host_of(env)?;
-        let scheduler = Scheduler::new(options.into_settings(limit)?);
-        let id = host.pipes.insert(Driver::new(scheduler, Anchor::new(env, &owner)?));
+    pub fn new(
+        env: &Env,
+        limit: f64,
+        options: PipeOptions,
+        owner: Object,
+        shared: Option<SharedOptions>,
+    ) -> Result<Self> {
+        let (host, anchor) = (host_of(env)?, Anchor::new(env, &owner)?);
+        let link = shared.map(|shared| shared.join(anchor.waker())).transpose()?;
+        let id = host.pipes.insert(Driver::new(options.into_settings(limit)?, anchor, link));
         Ok(Self { host, id })
     }
 
@@ -52,7 +67,7 @@ impl Pipe {
     #[napi(catch_unwind)]
     pub fn configure(&self, limit: f64, options: PipeOptions) -> Result<()> {
         let settings = options.into_settings(limit)?;
-        self.always(|driver| driver.scheduler.configure(settings))
+        self.always(|driver| driver.configure(settings))
     }
 
     /// Whether to call `next` after a change from outside.
@@ -108,14 +123,17 @@ impl Pipe {
 
     #[napi(catch_unwind)]
     pub fn set_active(&self, active: f64) -> Result<()> {
-        self.always(|driver| driver.scheduler.overwrite_active(active as u64))
+        self.always(|driver| {
+            driver.scheduler.overwrite_active(active as u64);
+        })
     }
 
     /// Starts a task whatever the limit.
     #[napi(catch_unwind)]
     pub fn run(&self) -> Result<u32> {
         self.always(|driver| {
-            Answer::from(driver.scheduler.start_new(&Terms::PLAIN, &driver.clock)).0
+            let admission = driver.scheduler.start_new(&Terms::PLAIN, &driver.clock);
+            driver.answer_arrival(Origin::Push, admission).0
         })
     }
 
@@ -212,6 +230,44 @@ impl Pipe {
             let deadline = driver.scheduler.next_deadline();
             deadline.map_or(f64::INFINITY, |deadline| (deadline - driver.clock.read()).as_millis())
         })
+    }
+
+    /// Asks a shared limit for news of its connection.
+    #[napi(catch_unwind)]
+    pub fn connect(&self) -> Result<()> {
+        self.with_link(|link| link.backend.connect())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn disconnect(&self) -> Result<()> {
+        self.with_link(|link| link.backend.disconnect())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_link_busy(&self) -> Result<bool> {
+        self.with_link(|link| link.backend.is_busy())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_news(&self) -> Result<Option<LinkNews>> {
+        self.with_link(|link| {
+            let (kind, reason) = match link.take_news()? {
+                News::Connected => ("connected", String::new()),
+                News::LeaseLost => ("lost", String::new()),
+                News::Unreachable(reason) => ("unreachable", reason),
+            };
+            Some(LinkNews { kind: kind.into(), reason })
+        })
+    }
+
+    /// Forgets every waiting task, counts it as refused, and returns the tickets.
+    #[napi(catch_unwind)]
+    pub fn refuse_waiting(&self) -> Result<Vec<u32>> {
+        self.always(|driver| numbers(driver.scheduler.refuse_waiting()))
+    }
+
+    fn with_link<T>(&self, operation: impl FnOnce(&mut Link) -> T) -> Result<T> {
+        self.with(|driver| driver.link.as_deref_mut().map(operation))
     }
 
     fn with<T>(&self, operation: impl FnOnce(&mut Driver) -> Option<T>) -> Result<T> {

@@ -4,6 +4,7 @@
 //! new one is mostly later than the last, so a busy pipe touches tokio once for each ring and not
 //! once for each task. The price is a needless wake, which is harmless.
 
+use std::io;
 use std::task::Waker;
 
 use tokio::runtime::Builder;
@@ -28,11 +29,9 @@ impl Alarm {
         matches!(&self.0, Some(armed) if armed.deadline <= deadline)
     }
 
-    pub fn set(&mut self, deadline: Time, now: impl Now, waker: Waker) {
-        let Ok(reactor) = TIMERS.handle() else {
-            // With no thread to be had, waking early and often still meets the deadline.
-            return waker.wake();
-        };
+    /// Fails if the system has no thread to spare.
+    pub fn set(&mut self, deadline: Time, now: impl Now, waker: Waker) -> io::Result<()> {
+        let reactor = TIMERS.handle()?;
         let _entered = reactor.enter();
         let sleep = tokio::time::sleep((deadline - now.read()).into());
         let sleeper = reactor.spawn(async move {
@@ -41,6 +40,7 @@ impl Alarm {
         });
         let sleeper = sleeper.abort_handle();
         self.0 = Some(Armed { deadline, sleeper });
+        Ok(())
     }
 
     /// Call on each wake, so that the next deadline is set afresh once this one has passed.

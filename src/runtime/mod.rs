@@ -8,3 +8,5 @@ mod reactor;
 pub use alarm::Alarm;
 pub use clock::Clock;
 pub use crew::{Crew, Work};
+#[cfg(feature = "redis")]
+pub use reactor::Reactor;

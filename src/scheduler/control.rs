@@ -2,15 +2,15 @@
 //!
 //! A method that takes a ticket returns `None`, and changes nothing, if it is not a waiting task's.
 
+use super::gates::Gates;
 use super::table::State;
 use super::{Scheduler, Settings, Ticket};
 use crate::time::Time;
 
 impl Scheduler {
-    pub fn new(settings: Settings) -> Self {
-        let mut scheduler = Self::default();
-        scheduler.configure(settings);
-        scheduler
+    /// A scheduler that starts tasks only on credit, and leaves its rate to whoever grants that.
+    pub fn shared() -> Self {
+        Self { gates: Gates::shared(), ..Self::default() }
     }
 
     pub fn configure(&mut self, settings: Settings) {
@@ -52,7 +52,7 @@ impl Scheduler {
         tickets
     }
 
-    fn forget_all_waiting(&mut self) -> Vec<Ticket> {
+    pub(super) fn forget_all_waiting(&mut self) -> Vec<Ticket> {
         let waiting = self.table.iter().filter(|(_, task)| task.state.is_waiting());
         let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
         tickets.sort_by_key(|&ticket| self.table[ticket].arrival);

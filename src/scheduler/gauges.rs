@@ -1,6 +1,6 @@
 //! What can be read from a pipe.
 
-use super::{Scheduler, Ticket};
+use super::{Scheduler, Ticket, Window};
 use crate::time::Now;
 
 /// Counts since the pipe was made.
@@ -20,6 +20,11 @@ impl Scheduler {
     /// Slots in use.
     pub fn active(&self) -> u64 {
         self.slots.taken()
+    }
+
+    /// How many slots there are, and the rate.
+    pub fn limits(&self) -> (u64, &[Window]) {
+        (self.slots.capacity(), &self.settings.rate)
     }
 
     pub fn running(&self) -> u64 {

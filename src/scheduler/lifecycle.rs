@@ -67,7 +67,8 @@ impl Scheduler {
     /// Whether the task that is next may start now.
     #[inline(always)]
     fn may_start(&mut self, terms: &Terms, now: impl Now) -> bool {
-        self.slots.fits(self.weight_of(terms)) && self.gates.are_open(now)
+        let weight = self.weight_of(terms);
+        self.slots.fits(weight) && self.gates.are_open(weight, now)
     }
 
     #[inline(always)]
@@ -135,14 +136,17 @@ impl Scheduler {
     /// Whether `start_next` has something to do.
     #[inline(always)]
     pub fn can_start(&mut self, now: impl Now) -> bool {
-        self.front_fits() && self.gates.are_open(now)
+        self.front_weight().is_some_and(|weight| self.gates.are_open(weight, now))
     }
 
+    /// The weight of the next task, if it fits.
     #[inline(always)]
-    fn front_fits(&self) -> bool {
-        let fits = |ticket| self.slots.fits(self.weight_of(self.table.terms(ticket)));
-        (self.slots.fits(Weight::ONE) || self.settings.is_unlimited())
-            && self.queue.front(&self.table).is_some_and(fits)
+    pub(super) fn front_weight(&self) -> Option<Weight> {
+        if !self.slots.fits(Weight::ONE) && !self.settings.is_unlimited() {
+            return None;
+        }
+        let weight = self.weight_of(self.table.terms(self.queue.front(&self.table)?));
+        self.slots.fits(weight).then_some(weight)
     }
 
     /// Whether to call `start_next` as soon as the task that just started has been called.
@@ -168,7 +172,7 @@ impl Scheduler {
     fn begin(&mut self, ticket: Option<Ticket>, terms: &Terms, now: impl Now) -> Hold {
         let weight = self.weight_of(terms);
         self.slots.take(weight);
-        self.gates.note_start(now);
+        self.gates.note_start(weight, now);
         self.totals.started += 1;
         if terms.outlast_start() || terms.timeout.or(self.settings.timeout).is_some() {
             return Hold::Ticket(self.track(ticket, terms, now));
@@ -257,7 +261,7 @@ impl Scheduler {
 
     /// When to call `expire` and `start_next`, if nothing else happens first.
     pub fn next_deadline(&self) -> Option<Time> {
-        let opening = self.gates.opening().filter(|_| self.front_fits());
+        let opening = self.gates.opening().filter(|_| self.front_weight().is_some());
         self.deadlines.earliest().into_iter().chain(opening).min()
     }
 }

@@ -13,6 +13,10 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn front(&self) -> Option<Ticket> {
         (self.len > 0).then_some(Ticket(self.front))
     }

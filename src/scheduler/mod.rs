@@ -23,8 +23,9 @@ mod terms;
 mod tests;
 
 pub use gauges::Totals;
-pub use policies::rate::Window;
+pub use policies::rate::{Starts, Window};
 pub use policies::retry::Retry;
+pub use policies::sharing::{Claim, Credit};
 pub use policies::weight::Weight;
 pub use settings::Settings;
 pub use table::Ticket;

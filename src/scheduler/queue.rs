@@ -22,6 +22,11 @@ impl Queue {
         self.len
     }
 
+    /// How many of the tasks are known to have room under their keys.
+    pub fn eligible(&self) -> usize {
+        self.line.len() + self.sorted.len()
+    }
+
     pub fn revision(&self) -> u32 {
         self.revision
     }

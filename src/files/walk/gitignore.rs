@@ -91,12 +91,10 @@ fn in_globset_syntax(line: &str) -> Option<String> {
     let mut pattern = format!("{negation}{}", if body.contains('/') { "" } else { "**/" });
     while !rest.trim_start_matches(' ').is_empty() {
         match take_char(&mut rest)? {
-            // Git takes a last `/` off first, which leaves the `\` with nothing to escape.
-            '\\' if rest.trim_end_matches(' ') == "/" => return None,
             '\\' => push_literal(&mut pattern, take_char(&mut rest)?),
             '[' => pattern.push_str(&bracket_expression(&mut rest)?),
             '*' if rest.starts_with("**") => {}
-            special @ ('*' | '?') => pattern.push(special),
+            special @ ('*' | '?' | '/') => pattern.push(special),
             literal => push_literal(&mut pattern, literal),
         }
     }
@@ -110,8 +108,8 @@ fn take_char(rest: &mut &str) -> Option<char> {
 
 fn push_literal(pattern: &mut String, literal: char) {
     match literal {
-        // An escape would not save these from being trimmed at the end of a line.
-        _ if literal.is_whitespace() || literal == '\\' => {
+        // An escape would not save these from being taken off the ends of a line.
+        _ if literal.is_whitespace() || "\\/".contains(literal) => {
             pattern.extend(['{', '\\', literal, '}'])
         }
         '{' | '}' | '[' | '*' | '?' | '!' | '#' => pattern.extend(['\\', literal]),

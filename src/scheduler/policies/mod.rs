@@ -9,4 +9,5 @@ pub mod max_wait;
 pub mod pause;
 pub mod rate;
 pub mod retry;
+pub mod sharing;
 pub mod weight;

@@ -22,6 +22,10 @@ pub struct Window {
 pub struct Starts(VecDeque<Time>);
 
 impl Starts {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn record(&mut self, now: Time, keep_for: Span) {
         self.forget_before(now, keep_for);
         self.0.push_back(now);

@@ -39,8 +39,10 @@ pub struct Model {
 
 impl Model {
     pub fn new(settings: Settings) -> Self {
+        let mut scheduler = Scheduler::default();
+        scheduler.configure(settings.clone());
         Self {
-            scheduler: Scheduler::new(settings.clone()),
+            scheduler,
             now: Time::ORIGIN,
             settings,
             paused_until: Time::ORIGIN,

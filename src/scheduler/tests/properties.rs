@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::model::Model;
 use crate::scheduler::{
-    Hold, Limit, Origin, Priority, Retry, Scheduler, Settings, Terms, Ticket, Weight, Window,
+    Hold, Limit, Origin, Priority, Retry, Settings, Terms, Ticket, Weight, Window,
 };
 use crate::time::{Span, Time};
 
@@ -147,7 +147,7 @@ proptest! {
         settings in settings(),
         calls in vec((0..9, 0..6_u32, terms()), 0..60),
     ) {
-        let mut scheduler = Scheduler::new(settings);
+        let mut scheduler = Model::new(settings).scheduler;
         let mut now = Time::ORIGIN;
         for (call, number, terms) in calls {
             now = now + Span::from_millis(7.0);

@@ -1,0 +1,280 @@
+'use strict';
+
+// What both back ends of a shared limit promise.
+
+const { AsyncLocalStorage } = require('node:async_hooks');
+const Bagpipe = require('..');
+const { never, reportOf, settle, sleep, until } = require('./support/helpers');
+const peers = require('./support/peers');
+const { COMMAND, RedisServer } = require('./support/redis');
+const { describeWith } = require('./support/requires');
+
+const { now, worker, holder, tasksOf, peak } = peers;
+
+function suite(startPeer, extraOptions) {
+  let shared;
+  let pipes;
+  let names = 0;
+  beforeEach(() => {
+    shared = { name: `limit ${process.pid} ${names++}`, ...extraOptions() };
+    pipes = [];
+  });
+  afterEach(async () => {
+    await peers.killPeers();
+    await Promise.all(pipes.map((pipe) => pipe.close()));
+  });
+  const pipeOf = (limit, options) =>
+    pipes[pipes.push(new Bagpipe(limit, { shared, ...options })) - 1];
+  const startWorkers = (context) => [1, 2, 3, 4].map(() => startPeer(worker, context));
+
+  /** Resolves, once a task holds its slots, to a function that ends it. */
+  const hold = (pipe, options) =>
+    new Promise((started) => pipe.add(() => new Promise(started), options));
+
+  test.each([[[1]], [[1, 3, 1, 5]]])(
+    'four peers with the weights %j keep to one limit',
+    async (weights) => {
+      const tasks = await tasksOf(
+        startWorkers({ limit: 5, options: { shared }, count: 100, millis: 2, weights }),
+      );
+      expect([tasks.length, peak(tasks)]).toEqual([400, 5]);
+    },
+  );
+
+  test('four peers keep to one rate, in every window', async () => {
+    const rate = [
+      { limit: 4, interval: 50 },
+      { limit: 10, interval: 300 },
+    ];
+    const tasks = await tasksOf(startWorkers({ limit: 50, options: { shared, rate }, count: 10 }));
+    const starts = tasks.map(({ began }) => began).sort((a, b) => a - b);
+    for (const { limit, interval } of rate) {
+      expect(Math.min(...starts.slice(limit).map((at, i) => at - starts[i]))).toBeGreaterThan(
+        interval - 1,
+      );
+    }
+  });
+
+  test('a start counts from when it really happens, though the event loop was blocked', async () => {
+    const rate = { limit: 1, interval: 200 };
+    const blocked = startPeer(
+      async ({ shared, rate }) => {
+        const pipe = new Bagpipe(9, { shared, rate });
+        await pipe.add(() => {});
+        const second = pipe.add(now);
+        say('blocking');
+        block(500);
+        say(await second);
+      },
+      { shared, rate },
+    );
+    await blocked.hears('blocking');
+    const starts = await pipeOf(9, { rate }).map([1, 2, 3], now);
+    await blocked.ended;
+    starts.push(blocked.heard.at(-1));
+    starts.sort((a, b) => a - b);
+    expect(Math.min(...starts.slice(1).map((at, i) => at - starts[i]))).toBeGreaterThan(199);
+  });
+
+  test('a window outlasts its pipe, and other intervals are kept apart', async () => {
+    await tasksOf([
+      startPeer(worker, {
+        limit: 1,
+        options: { shared, rate: { limit: 1, interval: 60_000 } },
+        count: 1,
+      }),
+    ]);
+    const add = (interval, maxWait) =>
+      pipeOf(1, { rate: { limit: 1, interval } }).add(() => 'ran', { maxWait });
+    await expect(add(59_000)).resolves.toBe('ran');
+    await expect(add(60_000, 200)).rejects.toMatchObject({ name: 'BagpipeWaitError' });
+  });
+
+  test('pipes that wait are served in turn', async () => {
+    const release = await hold(pipeOf(1));
+    const order = [];
+    const results = [];
+    for (const name of 'abc') {
+      const pipe = pipeOf(1);
+      results.push(pipe.map([1, 2, 3], () => order.push(name)));
+      await pipe.ready();
+    }
+    release();
+    await Promise.all(results);
+    expect(order.join('')).toBe('abcabcabc');
+  });
+
+  test('each pipe goes by its own limit, and one that is blocked is skipped', async () => {
+    const release = await hold(pipeOf(2));
+    const narrow = pipeOf(1);
+    const blocked = narrow.add(() => 'narrow');
+    await narrow.ready();
+    expect([await pipeOf(2).add(() => 'wide'), narrow.size]).toEqual(['wide', 1]);
+    narrow.limit = 2;
+    expect(await blocked).toBe('narrow');
+    release();
+  });
+
+  test('a heavy task is not starved by the light ones of another pipe', async () => {
+    let [started, isOver] = [0, false];
+    const endless = { [Symbol.iterator]: () => ({ next: () => ({ done: isOver }) }) };
+    const light = pipeOf(4).map(endless, () => sleep(++started % 5));
+    await until(() => started > 10);
+    await expect(pipeOf(4).add(() => (isOver = true), { weight: 4 })).resolves.toBe(true);
+    await light;
+  });
+
+  test('a timeout frees the slot for other pipes, and a pause or a clear gives up its turn', async () => {
+    const timedOut = pipeOf(1)
+      .add(never, { timeout: 50 })
+      .catch((error) => error.name);
+    await until(() => pipes[0].active === 1);
+    const [paused, cleared] = [pipeOf(1).push(settle), pipeOf(1).push(settle)];
+    paused.pause();
+    cleared.clear();
+    expect([await pipeOf(1).add(() => 'ran'), await timedOut]).toEqual([
+      'ran',
+      'BagpipeTimeoutError',
+    ]);
+    expect(paused.clear()).toBe(1);
+  });
+
+  test('push works, with its own async context, priorities and keys', async () => {
+    const [storage, pipe] = [new AsyncLocalStorage(), pipeOf(2, { perKey: 1 })];
+    const push = () =>
+      new Promise((resolve) => pipe.push(setImmediate, () => resolve(storage.getStore())));
+    const add = (id) => pipe.add(() => storage.getStore(), { key: id % 3, priority: id % 5 });
+    const ids = Array.from({ length: 100 }, (_, id) => id);
+    expect(await Promise.all(ids.map((id) => storage.run(id, id % 2 ? push : add, id)))).toEqual(
+      ids,
+    );
+  });
+
+  test('different names, however odd, are different limits', async () => {
+    const odd = [
+      '{',
+      '}',
+      '{}',
+      '%7B',
+      'a}:b',
+      "'); redis.call('FLUSHALL') --",
+      'a\r\nb',
+      '\0',
+      'é😀',
+    ];
+    const releases = await Promise.all(
+      odd.map((name) => hold(pipeOf(1, { shared: { ...shared, name } }))),
+    );
+    expect(pipes.map((pipe) => pipe.active)).toEqual(odd.map(() => 1));
+    releases.forEach((release) => release());
+  });
+
+  test('the slot of a peer that is killed comes back', async () => {
+    const peer = startPeer(holder, { ...shared, lease: 1000 });
+    await peer.hears('holding');
+    const result = pipeOf(1).add(now);
+    await sleep(100);
+    const before = now();
+    await peer.kill();
+    const killed = now();
+    expect(await result).toBeGreaterThan(before);
+    // The margin is for a busy machine.
+    expect(await result).toBeLessThan(killed + 1000 + 1500);
+  });
+
+  test('a peer that ends by itself gives its slot back first, and is kept alive while it waits', async () => {
+    const options = { shared: { ...shared, lease: 3_600_000 } };
+    const release = await hold(pipeOf(1));
+    const peer = startPeer(worker, { limit: 1, options, count: 1 });
+    await sleep(300);
+    release();
+    expect(await tasksOf([peer])).toHaveLength(1);
+    await expect(pipeOf(1).add(() => 'ran')).resolves.toBe('ran');
+  });
+
+  test('a pipe that holds a slot is not collected, though nothing refers to it', async () => {
+    const main = async (shared) => {
+      await new Promise((started) => void new Bagpipe(1, { shared }).add(() => never(started())));
+      for (const _ of 'abc') await sleep(20).then(gc);
+      const second = new Bagpipe(1, { shared }).add(() => 'ran', { maxWait: 100 });
+      console.log(JSON.stringify(await second.catch((error) => error.name)));
+    };
+    expect(await reportOf(main, { context: shared, flags: ['--expose-gc'] })).toBe(
+      'BagpipeWaitError',
+    );
+  });
+
+  test('a pipe can be used again after close', async () => {
+    const pipe = pipeOf(1);
+    const first = pipe.add(() => sleep(20));
+    await pipe.close();
+    expect(pipe.stats()).toMatchObject({ finished: 1 });
+    await expect(Promise.all([first, pipe.add(() => 'again')])).resolves.toEqual([
+      undefined,
+      'again',
+    ]);
+  });
+
+  test('500 workers are terminated with timeouts, reads and shared slots in flight', async () => {
+    const inWorker = (shared) => {
+      const { readFile, walk } = require(`${ROOT}/fs`);
+      const { parentPort } = require('node:worker_threads');
+      const pipe = new Bagpipe(4, { shared, timeout: 1 });
+      const again = () =>
+        pipe.push(readFile, `${ROOT}/LICENSE`, again).push(() => parentPort.postMessage(0));
+      again();
+      walk(`${ROOT}/lib`, { read: true }).toArray();
+    };
+    const main = async ({ shared, source }) => {
+      const { once } = require('node:events');
+      const { Worker } = require('node:worker_threads');
+      const churn = async () => {
+        for (let round = 0; round < 125; round++) {
+          const worker = new Worker(programOf(source, shared), { eval: true });
+          await once(worker, 'message');
+          await worker.terminate();
+        }
+      };
+      await Promise.all([churn(), churn(), churn(), churn()]);
+      console.log(await new Bagpipe(4, { shared }).add(() => 4, { weight: 4 }));
+    };
+    const context = { shared: { ...shared, lease: 3_600_000 }, source: `${inWorker}` };
+    expect(await reportOf(main, { context })).toBe(4);
+  }, 120_000);
+}
+
+describe('among threads', () => {
+  suite(peers.startThread, () => ({}));
+
+  test('a task starts before push returns if no other pipe wants the slot', () => {
+    const task = jest.fn((done) => done());
+    new Bagpipe(1, { shared: { name: 'alone' } }).push(task).push(task);
+    expect(task).toHaveBeenCalledTimes(2);
+  });
+});
+
+describeWith([COMMAND], 'shared limits through Redis', () => {
+  let server;
+  beforeAll(async () => {
+    server = await RedisServer.start();
+    const pipe = new Bagpipe(1, { shared: { name: 'waits out the grace', redis: server.url } });
+    await pipe.add(() => {});
+    await pipe.close();
+  });
+  afterAll(() => server.stop());
+  suite(peers.startProcess, () => ({ redis: server.url }));
+});
+
+test.each([
+  [{}, '`shared.name` to be a string'],
+  [{ name: 'a', redis: undefined }, '`shared.redis` to be a URL, but received undefined'],
+  [{ name: 'a', redis: '' }, 'received an empty string'],
+  [{ name: 'a', redis: 'http://:secret@localhost' }, 'to be a redis://, rediss:// or unix:// URL'],
+  [{ name: 'a', lease: 1 }, '`shared.lease` to be 50 or more'],
+  [{ name: 'a', url: 'redis://:secret@localhost' }, "received 'url'"],
+  ['redis://:secret@localhost', '`shared` to be an object'],
+])('the option shared: %j throws, and shows no password', (shared, message) => {
+  const make = () => new Bagpipe(1, { shared });
+  expect(make).toThrow(message);
+  expect(make).not.toThrow('secret');
+});
