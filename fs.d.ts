@@ -1,1 +1,102 @@
+/// <reference types="node" />
+
+export type Path = string | Buffer | URL;
+
+export interface ReadFileOptions {
+  encoding?: BufferEncoding | null;
+  signal?: AbortSignal;
+  /** Any flag but `'r'` sends the read to Node. */
+  flag?: string;
+}
+
+type Callback<Data> = (error: NodeJS.ErrnoException | null, data: Data) => void;
+type AsText = BufferEncoding | (ReadFileOptions & { encoding: BufferEncoding });
+type AsBytes = (ReadFileOptions & { encoding?: null }) | null | undefined;
+
+/**
+ * `fs.readFile`, with the same results and errors, in one trip to another thread and not four. With no
+ * callback it returns a promise. When no descriptor is left it waits up to two seconds for one.
+ *
+ * @example pipe.push(readFile, path, 'utf8', (error, text) => {});
+ */
+export function readFile(path: Path | number, options: AsText, callback: Callback<string>): void;
+export function readFile(path: Path | number, options: AsBytes, callback: Callback<Buffer>): void;
+export function readFile(
+  path: Path | number,
+  options: ReadFileOptions | BufferEncoding | null | undefined,
+  callback: Callback<string | Buffer>,
+): void;
+export function readFile(path: Path | number, callback: Callback<Buffer>): void;
+export function readFile(path: Path | number, options: AsText): Promise<string>;
+export function readFile(path: Path | number, options?: AsBytes): Promise<Buffer>;
+export function readFile(
+  path: Path | number,
+  options?: ReadFileOptions | BufferEncoding | null,
+): Promise<string | Buffer>;
+
+export type EntryType = 'file' | 'directory' | 'symlink' | 'other';
+
+export interface WalkOptions {
+  /** Which types to yield. @default ['file'] */
+  types?: readonly EntryType[];
+  /** Gives each regular file its `data`: a Buffer, or a string in this encoding. @default false */
+  read?: boolean | BufferEncoding;
+  /**
+   * Yields only what matches. A glob is matched against the whole path from the root, with `/` between
+   * its parts on every platform. `*` never crosses a `/`, and matches dotfiles.
+   */
+  include?: string | readonly string[];
+  /** Leaves out what matches, and does not enter a directory that does. */
+  exclude?: string | readonly string[];
+  /** Obeys `.gitignore` files, up to the top of the repository, and skips `.git`. @default false */
+  gitignore?: boolean;
+  /** 1 is the entries of the root itself. @default Infinity */
+  maxDepth?: number;
+  /**
+   * Gives a link its target's type, and enters it. One that is broken, or leads back to an ancestor,
+   * stays a symlink. A directory with two paths is walked twice. @default false
+   */
+  followSymlinks?: boolean;
+  /**
+   * The most descriptors, and threads, in use at once. More than 16 counts as 16. Raise it for a
+   * network disk. The default is the number of cores, from 2 to 8.
+   */
+  limit?: number;
+  /** Gets each error, and the walk goes on. Without it the first throws. A bad root always throws. */
+  onError?: (error: NodeJS.ErrnoException) => void;
+  /** Ends the walk, which throws the signal's reason. */
+  signal?: AbortSignal;
+}
+
+interface Located {
+  /** The root joined with the entry. */
+  path: string;
+  /** Only if the path is not valid UTF-8, in which case `path` does not open it and this does. */
+  pathBuffer?: Buffer;
+}
+
+/** `Data` is what a regular file carries. */
+export type Entry<Data = undefined, Type extends EntryType = EntryType> = Type extends 'file'
+  ? Located & { type: Type; data: Data }
+  : Located & { type: Type; data?: undefined };
+
+export interface Walk<Item> extends AsyncIterableIterator<Item> {
+  /** All the entries that are left. */
+  toArray(): Promise<Item[]>;
+}
+
+type DataFor<Read> = Read extends BufferEncoding ? string : Read extends true ? Buffer : undefined;
+
+/**
+ * The entries under `root`, in no fixed order. The walk runs on other threads, a bounded way ahead of
+ * the loop, and ends when the loop is left.
+ *
+ * @example
+ * for await (const { path, data } of walk('src', { include: '*.js', read: 'utf8' })) index(path, data);
+ */
+export function walk<Read extends WalkOptions['read'] = false, Type extends EntryType = 'file'>(
+  root: Path,
+  options?: Omit<WalkOptions, 'read' | 'types'> & { read?: Read; types?: readonly Type[] },
+): Walk<Entry<DataFor<Read>, Type>>;
+
 export {};

@@ -1,1 +1,310 @@
-export {};
+/// <reference types="node" />
+
+import { EventEmitter } from 'node:events';
+
+/**
+ * Limits how many asynchronous tasks run at once.
+ *
+ * @example
+ * const pipe = new Bagpipe(10);
+ * pipe.push(fs.readFile, path, 'utf8', (error, text) => {});
+ * const response = await pipe.add(({ signal }) => fetch(url, { signal }));
+ */
+declare class Bagpipe extends EventEmitter {
+  /**
+   * @param limit How many tasks may run at once, rounded up. Below 1, there is no limit.
+   * @param options A boolean stands for `{ disabled }`.
+   */
+  constructor(limit: number, options?: Bagpipe.Options | boolean | null);
+
+  /** Raising it starts waiting tasks at once. Lowering it stops nothing that runs. */
+  limit: number;
+  /** How many slots are in use. */
+  active: number;
+  /** How many tasks may wait under `refuse`. It begins as `limit` times `ratio`, rounded. */
+  queueLength: number;
+  /** A write to any of its keys takes effect at once. */
+  options: Omit<Bagpipe.Options, 'shared'>;
+  /** A live view of the queue. `queue = []` drops what waits; `clear()` also tells each task. */
+  queue: Bagpipe.QueueEntry[];
+  /** How many tasks wait, those that back off before a retry included. */
+  readonly size: number;
+  readonly isPaused: boolean;
+
+  /**
+   * Calls `method(...args, callback)` when a slot is free: before `push` returns, if one is free now.
+   * Only the callback ends the task, so use `add` for a function that returns a promise.
+   *
+   * The pipe may also call the callback with an error of its own, and nothing else.
+   */
+  push<Method extends Bagpipe.AnyFunction, const Args extends unknown[]>(
+    method: Method,
+    ...args: [...Args, Bagpipe.CallbackFor<Method, Args>]
+  ): this;
+  /** The callback may be left out. The task is given one all the same, and must call it. */
+  push<Method extends Bagpipe.AnyFunction>(
+    method: Method,
+    ...args: Bagpipe.ArgumentsBeforeCallback<Method>
+  ): this;
+
+  /**
+   * Calls `fn` when a slot is free, and holds the slot until what it returns has settled.
+   *
+   * @example await pipe.add(({ signal }) => fetch(url, { signal }), { priority: 1, timeout: 5000 });
+   */
+  add<Result>(
+    fn: (context: Bagpipe.Context) => Result,
+    options?: Bagpipe.TaskOptions,
+  ): Promise<Awaited<Result>>;
+
+  /**
+   * Returns a function that adds a call of `fn`, with its own `this` and arguments.
+   *
+   * @example const get = pipe.wrap(fetch, { key: (url) => new URL(String(url)).host });
+   */
+  wrap<This, Args extends unknown[], Result>(
+    fn: (this: This, ...args: Args) => Result,
+    options?: Bagpipe.VaryingOptions<NoInfer<Args>>,
+  ): (this: This, ...args: Args) => Promise<Awaited<Result>>;
+
+  /**
+   * The results of `fn` for each item, in input order. The input is pulled lazily, and its items are
+   * never refused. The first failure rejects, aborts the signals of the rest, and closes the input.
+   */
+  map<Item, Result>(
+    input: Iterable<Item> | AsyncIterable<Item>,
+    fn: (item: Item, index: number, context: Bagpipe.Context) => Result,
+    options?: Bagpipe.MapOptions<Item>,
+  ): Promise<Awaited<Result>[]>;
+
+  /**
+   * As `map`, but yields the results, and runs at most `limit + readAhead` items ahead of the loop.
+   * Leaving the loop aborts the rest and closes the input.
+   */
+  mapIterable<Item, Result>(
+    input: Iterable<Item> | AsyncIterable<Item>,
+    fn: (item: Item, index: number, context: Bagpipe.Context) => Result,
+    options?: Bagpipe.MapIterableOptions<Item>,
+  ): AsyncIterableIterator<Awaited<Result>>;
+
+  /** Resolves when nothing runs or waits, no map has input left, and the last callback has returned. */
+  onIdle(): Promise<void>;
+
+  /** Resolves when fewer than `limit` tasks wait. Await it before each `add`, for backpressure. */
+  onSizeLessThan(limit: number): Promise<void>;
+
+  /** Starts nothing until `resume()`, or for `ms`. A shorter pause does not cut a longer one short. */
+  pause(ms?: number): void;
+
+  resume(): void;
+
+  /** Settles every waiting task and open map with an `AbortError`, and returns how many tasks. */
+  clear(): number;
+
+  stats(): Bagpipe.Stats;
+
+  /** Resolves once a shared limit is connected, or rejects with the cause. Calling it is optional. */
+  ready(): Promise<void>;
+
+  /** Waits for idle, and then lets go of a shared limit's connection. A later task opens another. */
+  close(): Promise<void>;
+
+  /** Starts the next waiting task if a slot is free. */
+  next(): void;
+
+  /** Frees one slot, such as that of a task which will never call back. */
+  _next(): void;
+
+  /** Starts a task now, whatever the limit. `args` ends with the callback. */
+  run(method: Bagpipe.AnyFunction, args: unknown[]): void;
+
+  /** Returns a function that pushes `method` with its arguments. */
+  static limitify<Args extends unknown[]>(
+    method: (...args: Args) => unknown,
+    pipe: Bagpipe,
+  ): (...args: Args) => void;
+
+  on: Bagpipe.Subscribe<this>;
+  once: Bagpipe.Subscribe<this>;
+  off: Bagpipe.Subscribe<this>;
+  addListener: Bagpipe.Subscribe<this>;
+  removeListener: Bagpipe.Subscribe<this>;
+  prependListener: Bagpipe.Subscribe<this>;
+  prependOnceListener: Bagpipe.Subscribe<this>;
+}
+
+declare namespace Bagpipe {
+  interface Options {
+    /** Lifts the limit. A pushed task then has no timeout either. @default false */
+    disabled?: boolean;
+    /** Fails a task with `TooMuchAsyncCallError` once `queueLength` tasks wait. @default false */
+    refuse?: boolean;
+    /** Sets `queueLength` to the limit times this, once. @default 1 */
+    ratio?: number;
+    /** Ms from a task's start until it fails with `BagpipeTimeoutError` and frees its slot. @default null */
+    timeout?: number | null;
+    /** Sliding windows, all of which hold. @example [{ limit: 10, interval: 1000 }, { limit: 1000, interval: 3_600_000 }] */
+    rate?: Rate | readonly Rate[] | null;
+    /** Ms that a task may wait for its first start before it fails with `BagpipeWaitError`. */
+    maxWait?: number | null;
+    /** How many tasks of one `key` may run at once. */
+    perKey?: number | null;
+    /** Counts running tasks and rate windows together with every pipe of the same name. */
+    shared?: SharedOptions;
+  }
+
+  /** No span of `interval` ms holds more than `limit` starts. */
+  interface Rate {
+    readonly limit: number;
+    readonly interval: number;
+  }
+
+  interface SharedOptions {
+    /** Any text, of 1 to 1,024 characters. */
+    name: string;
+    /**
+     * A `redis://`, `rediss://` or `unix://` URL. Without this key the limit is for the threads of this
+     * process. A key that is present but empty or `undefined` is an error.
+     */
+    redis?: string | URL | undefined;
+    /** Ms within which the slots of a dead process come back. At least 50. @default 10_000 */
+    lease?: number;
+    /** Ms without Redis after which waiting tasks fail with `BagpipeConnectionError`. @default 10_000 */
+    connectTimeout?: number;
+  }
+
+  interface Context {
+    /** Aborted by the caller's signal, a timeout, a map that fails, or a lost lease. */
+    readonly signal: AbortSignal;
+    /** From 1. */
+    readonly attempt: number;
+  }
+
+  interface TaskOptions {
+    /** Higher starts first, and equals keep their order. @default 0 */
+    priority?: number;
+    /** The task waits while `perKey` others of this key run. `1` and `'1'` are one key. */
+    key?: string | number | bigint;
+    /** How many slots the task takes: a whole number, up to the limit. @default 1 */
+    weight?: number;
+    /** Rejects the task at once. If it runs, it keeps its slot until it settles. */
+    signal?: AbortSignal;
+    /** Overrides the pipe's, for each attempt. `Infinity` for none. */
+    timeout?: number;
+    /** Overrides the pipe's. `Infinity` for none. */
+    maxWait?: number;
+    /** A number stands for `{ retries }`. @default 0 */
+    retry?: number | Retry;
+  }
+
+  /** Exponential backoff with jitter. A task holds no slot while it backs off. */
+  interface Retry {
+    /** How many attempts may follow the first. */
+    retries: number;
+    /** The shortest wait, in ms. It doubles with each retry. @default 100 */
+    delay?: number;
+    /** The longest wait, in ms. @default 30_000 */
+    maxDelay?: number;
+    /** Whether to retry this failure. It must answer at once. By default, all are retried. */
+    when?: (error: any, attempt: number) => boolean;
+  }
+
+  /** Task options of which `priority`, `key` and `weight` may be functions of the arguments. */
+  type VaryingOptions<Args extends unknown[]> = Omit<TaskOptions, 'priority' | 'key' | 'weight'> & {
+    [Name in 'priority' | 'key' | 'weight']?:
+      TaskOptions[Name] | ((...args: Args) => TaskOptions[Name]);
+  };
+
+  type MapOptions<Item> = VaryingOptions<[item: Item, index: number]> & {
+    /** How many items may wait. Keys and priorities act among those. @default 64 */
+    readAhead?: number;
+  };
+
+  type MapIterableOptions<Item> = MapOptions<Item> & {
+    /** Whether to yield in input order, and not as results come. @default true */
+    ordered?: boolean;
+  };
+
+  interface Stats {
+    running: number;
+    /** As `size`. */
+    waiting: number;
+    /** Attempts that have started. This and the rest are totals since the pipe was made. */
+    started: number;
+    /** Attempts that ended in time, well or not. */
+    finished: number;
+    /** Attempts that met `timeout`, and tasks that met `maxWait`. */
+    timedOut: number;
+    /** Tasks turned away by `refuse`, or for want of Redis. */
+    refused: number;
+    /** Tasks that were aborted, cleared or dropped. */
+    aborted: number;
+  }
+
+  interface QueueEntry {
+    method: AnyFunction;
+    /** For a pushed task, it ends with the callback. */
+    args: any[];
+  }
+
+  interface Events {
+    /** A `push` or `add` has left more than one task waiting. */
+    full: [length: number];
+    /** A task has failed after its timeout. */
+    outdated: [error: any];
+    /** As `onIdle`. */
+    idle: [];
+    /** The lease on a shared limit ran out, so others may have the slots of the running tasks. */
+    lost: [error: Error];
+  }
+
+  /** Events of your own are allowed too. */
+  type Subscribe<This> = <Name extends keyof Events | (string & {}) | symbol>(
+    name: Name,
+    listener: (...args: Name extends keyof Events ? Events[Name] : any[]) => void,
+  ) => This;
+
+  type AnyFunction = (...args: any[]) => unknown;
+
+  /** The parameters of each of a function's last eight overloads. */
+  type Overloads<Method> = Method extends {
+    (...args: infer A): unknown;
+    (...args: infer B): unknown;
+    (...args: infer C): unknown;
+    (...args: infer D): unknown;
+    (...args: infer E): unknown;
+    (...args: infer F): unknown;
+    (...args: infer G): unknown;
+    (...args: infer H): unknown;
+  }
+    ? [A, B, C, D, E, F, G, H]
+    : never;
+
+  /** A list of parameters without its last, which is the callback. */
+  type Leading<Parameters extends unknown[]> =
+    Required<Parameters> extends [...infer Head, unknown]
+      ? { [Index in keyof Head]: Parameters[Index & keyof Parameters] }
+      : Parameters;
+
+  /** The callback of the first overload that takes these arguments. */
+  type CallbackAmong<Lists, Args> = Lists extends [infer First extends unknown[], ...infer Rest]
+    ? number extends First['length']
+      ? AnyFunction
+      : [Args, Required<First>] extends [
+            Readonly<Leading<First>>,
+            [...unknown[], infer Callback extends AnyFunction],
+          ]
+        ? Callback
+        : CallbackAmong<Rest, Args>
+    : never;
+
+  type CallbackFor<Method, Args> = CallbackAmong<Overloads<Method>, Args>;
+
+  type ArgumentsBeforeCallback<Method> = Overloads<Method>[number] extends infer List
+    ? List extends unknown[]
+      ? Leading<List>
+      : never
+    : never;
+}
+
+export = Bagpipe;

@@ -87,8 +87,9 @@ fn in_globset_syntax(line: &str) -> Option<String> {
     if line.starts_with('#') || body.is_empty() || line.contains("//") {
         return None;
     }
-    // Said here, since the `/` that a bracket expression may gain must not anchor the pattern.
-    let mut pattern = format!("{negation}{}", if body.contains('/') { "" } else { "**/" });
+    // The anchor is spelled out, since rewriting a bracket expression may add a `/` or take one away.
+    let mut pattern = format!("{negation}{}", if body.contains('/') { "/" } else { "**/" });
+    rest = rest.strip_prefix('/').unwrap_or(rest);
     while !rest.trim_start_matches(' ').is_empty() {
         match take_char(&mut rest)? {
             '\\' => push_literal(&mut pattern, take_char(&mut rest)?),

@@ -1,0 +1,132 @@
+'use strict';
+
+// One round of the soak: a pipe with random options, and a random mixture of tasks that misbehave.
+
+const assert = require('node:assert');
+const Bagpipe = require('../..');
+const { readFile, walk } = require('../../fs');
+const { ROOT, never, sleep } = require('../support/helpers');
+
+const TIMEOUT = 30;
+const EXPECTED = /^(Planned|Abort|BagpipeTimeout|BagpipeWait|TooMuchAsyncCall)Error$/;
+const planned = () => Object.assign(new Error('planned'), { name: 'PlannedError' });
+const expectKnown = (error) => assert.match(error.name, EXPECTED, error);
+
+/** Returns how many tasks it gave the pipe. */
+async function localRound({ below, pick, sometimes }) {
+  const limit = pick(2, 3, 10);
+  const rate = sometimes({ limit: 5 + below(50), interval: 1 + below(10) });
+  const options = {
+    timeout: TIMEOUT,
+    rate,
+    perKey: sometimes(2),
+    maxWait: sometimes(40),
+    refuse: sometimes(true),
+    ratio: 9,
+  };
+  const pipe = new Bagpipe(limit, options);
+  const controller = new AbortController();
+  const outcomes = [];
+
+  // A task is surely holding its slot until it ends or its time is up.
+  const running = new Set();
+  function begin(weight = 1) {
+    const now = performance.now();
+    const run = { weight, since: now };
+    running.add(run);
+    const holding = [...running].filter(({ since }) => since > now - TIMEOUT / 3);
+    overruns += Number(
+      holding.reduce((sum, { weight }) => sum + weight, 0) > limit && pipe.stats().timedOut === 0,
+    );
+    overruns += Number(pipe.active > limit);
+    return () => running.delete(run);
+  }
+  let overruns = 0;
+
+  const work = (weight) => {
+    const end = begin(weight);
+    const body = pick(
+      never,
+      () => sleep(below(3)),
+      () => Promise.reject(planned()),
+      () => readFile(__filename),
+      async () => {},
+    );
+    return body().finally(end);
+  };
+  const termsOf = () => ({
+    priority: sometimes(below(3)),
+    key: sometimes(below(3)),
+    weight: sometimes(2),
+    retry: sometimes({ retries: 2, delay: 1 }),
+    signal: sometimes(controller.signal),
+  });
+  const promised = (promise) => {
+    const outcome = { calls: 0, most: 1 };
+    outcomes.push(outcome);
+    promise.catch(expectKnown).then(() => outcome.calls++);
+  };
+
+  function push() {
+    const how = pick('now', 'later', 'twice', 'throw', 'hang', 'read');
+    const outcome = { calls: 0, most: how === 'twice' ? 2 : 1 };
+    outcomes.push(outcome);
+    const task = (done) => {
+      const end = begin();
+      const finish = (error) => end() + done(error);
+      if (how === 'now') finish();
+      else if (how === 'read') readFile(__filename, finish);
+      else if (how === 'later') setImmediate(finish);
+      else if (how === 'twice') setImmediate(() => finish() + finish());
+      else if (how === 'throw') throw (end(), planned());
+    };
+    const callback = (error) => ++outcome.calls && error && expectKnown(error);
+    try {
+      pipe.push(task, callback);
+    } catch (error) {
+      callback(error);
+    }
+  }
+
+  const add = (terms) => promised(pipe.add(() => work(terms.weight), terms));
+  const map = (terms) =>
+    promised(
+      pipe.map(
+        pick(Array(9), walk(`${ROOT}/lib`, { read: true })),
+        () => work(terms.weight),
+        terms,
+      ),
+    );
+  async function takeSome(terms) {
+    for await (const _ of pipe.mapIterable(Array(9), () => work(terms.weight), terms))
+      if (below(4) === 0) break;
+  }
+  const rarely = () =>
+    pick(
+      () => controller.abort(),
+      () => pipe.clear(),
+      () => pipe.pause(below(5)),
+      () => pipe.resume(),
+      () => walk(ROOT + '/src', { read: 'utf8', gitignore: true }).next(),
+      () => map(termsOf()),
+      () => promised(takeSome(termsOf())),
+    )();
+
+  for (let count = below(200); count > 0; count--) {
+    pick(push, push, push, push, add, add, add, add, rarely)(termsOf());
+    if (below(10) === 0) await sleep(below(3));
+  }
+  do await pipe.onIdle().then(() => sleep(1));
+  while (outcomes.some(({ calls }) => calls === 0));
+
+  assert.equal(overruns, 0, 'the limit was broken');
+  assert(
+    outcomes.every(({ calls, most }) => calls <= most),
+    'a task was settled twice',
+  );
+  const { running: left, waiting } = pipe.stats();
+  assert.deepEqual([left, waiting, pipe.active], [0, 0, 0]);
+  return outcomes.length;
+}
+
+module.exports = { localRound };

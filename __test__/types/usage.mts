@@ -1,0 +1,85 @@
+// Compiled, not run. Each `is` fails to compile unless the value has exactly that type.
+
+import fs from 'node:fs';
+import Bagpipe from 'bagpipe-rs';
+import { readFile, walk } from 'bagpipe-rs/fs';
+
+type Same<A, B> =
+  (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function is<Expected>(): <Actual>(
+  value: Actual,
+  ...mismatch: Same<Actual, Expected> extends true ? [] : [never]
+) => void;
+
+const pipe = new Bagpipe(10, {
+  rate: { limit: 1, interval: 1 },
+  shared: { name: 'a', redis: process.env.URL },
+});
+
+pipe.push(fs.readFile, 'path', 'utf8', (error, text) => {
+  is<NodeJS.ErrnoException | null>()(error);
+  is<string>()(text);
+});
+pipe.push(fs.readFile, 'path', { encoding: 'utf8' }, (_, text) => is<string>()(text));
+pipe.push(fs.readFile, 'path', (_, bytes) => bytes.readUInt8());
+pipe.push(fs.stat, 'path', (_, stats) => is<fs.Stats>()(stats));
+pipe.push(fs.writeFile, 'path', 'data', (error) => is<NodeJS.ErrnoException | null>()(error));
+pipe.push(readFile, 'path', 'utf8', (_, text) => is<string>()(text));
+pipe.push(readFile, 'path', (_, bytes) => is<Buffer>()(bytes));
+
+declare function sum(
+  numbers: number[],
+  callback: (error: Error | null, total: number) => void,
+): void;
+declare function optional(name: string, callback?: (done: boolean) => void): void;
+declare const untyped: any;
+pipe.push(sum, [1, 2], (_, total) => is<number>()(total)).push(sum, [3]);
+pipe.push(optional, 'a', (done) => is<boolean>()(done));
+pipe.push(untyped, 1, 2, () => {}).push(untyped);
+pipe.push((done: () => void) => done());
+pipe.push((done) => done());
+// @ts-expect-error: not an array
+pipe.push(sum, 'one', () => {});
+// @ts-expect-error: too few arguments
+pipe.push(sum);
+
+is<Promise<number>>()(
+  pipe.add(async ({ signal, attempt }) => (signal.aborted ? 0 : attempt), { retry: 2 }),
+);
+// @ts-expect-error: only wrap and the maps take functions
+pipe.add(() => 1, { key: () => 'a' });
+
+const wrapped = pipe.wrap(async (url: URL, tries: number) => url.host.repeat(tries), {
+  key: (url) => url.host,
+});
+is<Promise<string>>()(wrapped(new URL('a:b'), 1));
+// @ts-expect-error: not a URL
+wrapped('a:b', 1);
+
+is<Promise<number[]>>()(
+  pipe.map(new Set(['a']), async (text, index) => text.length + index, {
+    weight: (text) => text.length,
+  }),
+);
+for await (const length of pipe.mapIterable(walk('.'), ({ path }) => path.length, {
+  ordered: false,
+}))
+  is<number>()(length);
+
+pipe.on('full', (length) => is<number>()(length)).once('lost', (error) => is<Error>()(error));
+pipe.on('my own', (_anything: string) => {});
+// @ts-expect-error: the length is a number
+pipe.on('full', (_length: string) => {});
+
+for await (const { data } of walk('.', { read: 'utf8' })) is<string>()(data);
+for (const entry of await walk('.', { read: true, types: ['file', 'symlink'] }).toArray()) {
+  if (entry.type === 'file') is<Buffer>()(entry.data);
+  else is<undefined>()(entry.data);
+}
+is<Promise<string>>()(readFile('path', 'utf8'));
+is<Promise<Buffer>>()(readFile(new URL('file:///a')));
+
+class Subclass extends Bagpipe {
+  options2: Bagpipe.Options = {};
+}
+is<Subclass>()(new Subclass(1).on('idle', () => {}));
