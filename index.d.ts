@@ -62,10 +62,10 @@ declare class Bagpipe extends EventEmitter {
    *
    * @example const get = pipe.wrap(fetch, { key: (url) => new URL(String(url)).host });
    */
-  wrap<This, Args extends unknown[], Result>(
-    fn: (this: This, ...args: Args) => Result,
-    options?: Bagpipe.VaryingOptions<NoInfer<Args>>,
-  ): (this: This, ...args: Args) => Promise<Awaited<Result>>;
+  wrap<Fn extends Bagpipe.AnyFunction>(
+    fn: Fn,
+    options?: Bagpipe.VaryingOptions<Parameters<Fn>>,
+  ): (this: ThisParameterType<Fn>, ...args: Parameters<Fn>) => Promise<Awaited<ReturnType<Fn>>>;
 
   /**
    * The results of `fn` for each item, in input order. The input is pulled lazily, and its items are
@@ -286,11 +286,22 @@ declare namespace Bagpipe {
       ? { [Index in keyof Head]: Parameters[Index & keyof Parameters] }
       : Parameters;
 
+  type Writable<Value> = Value extends AnyFunction
+    ? Value
+    : { -readonly [Key in keyof Value]: Writable<Value[Key]> };
+
+  /** Arguments are inferred as constants, to tell `'utf8'` from any string, which makes arrays readonly. */
+  type Fitted<Args, Parameters> = {
+    [Index in keyof Args]: [Args[Index]] extends [Parameters[Index & keyof Parameters]]
+      ? Args[Index]
+      : Writable<Args[Index]>;
+  };
+
   /** The callback of the first overload that takes these arguments. */
   type CallbackAmong<Lists, Args> = Lists extends [infer First extends unknown[], ...infer Rest]
     ? number extends First['length']
       ? AnyFunction
-      : [Args, Required<First>] extends [
+      : [Fitted<Args, First>, Required<First>] extends [
             Readonly<Leading<First>>,
             [...unknown[], infer Callback extends AnyFunction],
           ]

@@ -61,7 +61,7 @@ const FIELDS = Object.entries({
   ),
   queue: field(
     (dispatcher) => queueView().queueOf(dispatcher).proxy,
-    (dispatcher, entries) => queueView().queueOf(dispatcher).replace(entries),
+    (dispatcher, entries) => queueView().assignQueue(dispatcher, entries),
   ),
   options: field(
     ({ options }) => options.view,

@@ -121,6 +121,18 @@ test.each([
   expect(report).toEqual({ inOrder: 1e6, callbacks: 1e6, sawFreeSlot: false });
 });
 
+test.each([
+  ['call back from deep in the stack', '(function dive(n) { n ? dive(n - 1) + 0 : done(); })(60)'],
+  ['free their own slots', 'pipe._next()'],
+])('5,000 waiting tasks that %s all run', async (_, body) => {
+  const main = (body) => {
+    const [pipe, ending] = [new Bagpipe(1).push(setImmediate), new Function('pipe', 'done', body)];
+    for (let count = 0; count < 5000; count++) pipe.push(ending, pipe);
+    pipe.onIdle().then(() => console.log(pipe.stats().started));
+  };
+  expect(await reportOf(main, { context: body })).toBe(5001);
+});
+
 test('a backlog whose tasks each push more does not overflow when the limit is lifted', () => {
   const pipe = new Bagpipe(1).push(task, 'first');
   for (let index = 0; index < 20_000; index++) pipe.push(() => pipe.push(task, index));

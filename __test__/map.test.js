@@ -132,6 +132,31 @@ describe.each([
     await pipe.onIdle();
   });
 
+  test('the first failure outranks an abort from closing the input', async () => {
+    const controller = new AbortController();
+    const input = {
+      [Symbol.iterator]: () => input,
+      next: () => ({}),
+      return: () => controller.abort(),
+    };
+    const result = map(new Bagpipe(1), input, () => Promise.reject('first'), {
+      signal: controller.signal,
+    });
+    await expect(result).rejects.toBe('first');
+  });
+
+  test.each([true, false])(
+    'closes a stream that gave nothing (aborted beforehand: %p)',
+    async (isEarly) => {
+      const [stream, controller] = [new Readable({ read() {} }), new AbortController()];
+      if (isEarly) controller.abort('stop');
+      const result = map(new Bagpipe(1), stream, never, { signal: controller.signal });
+      controller.abort('stop');
+      await expect(result).rejects.toBe('stop');
+      expect(stream.destroyed).toBe(true);
+    },
+  );
+
   test('a task that clears the pipe ends it', async () => {
     const pipe = new Bagpipe(2);
     await expect(map(pipe, Array(9), (_, n) => n === 4 && pipe.clear())).rejects.toThrow('cleared');
@@ -199,6 +224,14 @@ describe('mapIterable', () => {
     expect([source.isClosed, pipe.size]).toEqual([true, 0]);
     expect(signals.map(({ aborted }) => aborted)).toEqual([false, true, true]);
     await pipe.onIdle();
+  });
+
+  test('its signal ends the loop though every result is ready', async () => {
+    const controller = new AbortController();
+    const results = new Bagpipe(4).mapIterable([1, 2, 3], Number, { signal: controller.signal });
+    await results.next().then(settle);
+    controller.abort('stop');
+    await expect(results.next()).rejects.toBe('stop');
   });
 
   test('streams a huge generator in a small heap', async () => {

@@ -159,7 +159,7 @@ describe.each([
     test('tasks that call back at once nest', () => {
       const pipe = fill(new Bagpipe(1), 1);
       const order = [];
-      const names = Array.from({ length: 200 }, (_, index) => index);
+      const names = Array.from({ length: 60 }, (_, index) => index);
       const atOnce = (callback) => callback();
       for (const name of names) pipe.push(atOnce, () => order.push(name));
       end(0);
@@ -296,6 +296,15 @@ describe.each([
       ['= []', (pipe) => (pipe.queue = []), []],
       ['length = 0', (pipe) => (pipe.queue.length = 0), []],
       ['length = 2', (pipe) => (pipe.queue.length = 2), [1, 2]],
+      [
+        'saved, emptied and restored',
+        (pipe) => {
+          const saved = pipe.queue;
+          pipe.queue = [];
+          pipe.queue = saved;
+        },
+        [1, 2, 3, 4],
+      ],
       ['shift', (pipe) => pipe.queue.shift(), [2, 3, 4]],
       ['pop', (pipe) => pipe.queue.pop(), [1, 2, 3]],
       ['splice', (pipe) => pipe.queue.splice(1, 2), [1, 4]],

@@ -259,6 +259,13 @@ describe('clear', () => {
     expect(started).toEqual(['a again']);
   });
 
+  test('a promise task that was taken from queue cannot be put back', async () => {
+    const pipe = new Bagpipe(1).push(never);
+    const result = nameOf(pipe.add(never));
+    expect(() => pipe.queue.push(pipe.queue.shift())).toThrow(TypeError);
+    expect([await result, pipe.size]).toEqual(['AbortError', 0]);
+  });
+
   test('queue = [] rejects promises, and drops pushed tasks without a word', async () => {
     const callback = jest.fn();
     const pipe = new Bagpipe(1).push(never).push(never, callback);
@@ -346,11 +353,21 @@ describe('idle', () => {
     ['_next()', (pipe) => pipe._next()],
     ['writing active', (pipe) => (pipe.active = 0)],
   ])('follows %s', async (_, free) => {
-    const pipe = new Bagpipe(1).push(never);
-    const idle = pipe.onIdle().then(() => pipe.active);
-    await settle();
-    free(pipe);
-    await expect(idle).resolves.toBe(0);
+    for (const limit of [0, 1]) {
+      const pipe = new Bagpipe(limit).push(never);
+      const idle = pipe.onIdle().then(() => pipe.stats().running);
+      await settle();
+      free(pipe);
+      await expect(idle).resolves.toBe(0);
+    }
+  });
+
+  test('waits for the reactions to a task that never started', async () => {
+    const pipe = new Bagpipe(1);
+    pipe.pause(50);
+    pipe.add(never, { maxWait: 1 }).catch(() => pipe.add(settle));
+    await pipe.onIdle();
+    expect(pipe.stats()).toMatchObject({ waiting: 0, finished: 1 });
   });
 
   test('is not emitted by a pipe that was never busy', () => {

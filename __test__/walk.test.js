@@ -118,6 +118,24 @@ test.each([
   expect(() => walk(...args)).toThrow(message);
 });
 
+test.each([
+  ['?.txt', ['a.txt', 'é.txt', '日.txt']],
+  ['[é日].txt', ['é.txt', '日.txt']],
+  ['[!é].txt', ['a.txt', '日.txt']],
+  ['{é,ab}.*', ['ab.txt', 'é.txt']],
+])('the glob %p matches whole characters', async (include, expected) => {
+  const root = makeTree({ 'a.txt': '', 'ab.txt': '', 'é.txt': '', '日.txt': '' });
+  expect(await list(root, { include })).toEqual(expected);
+});
+
+test('follows more links in a row than the system would in one path', async () => {
+  const links = Array.from({ length: 50 }, (_, n) => [`${n}/next`, { link: `../${n + 1}` }]);
+  const root = path.join(makeTree({ ...Object.fromEntries(links), '50/last': 'found' }), '0');
+  expect(await walk(root, { followSymlinks: true, read: 'utf8' }).toArray()).toMatchObject([
+    { data: 'found' },
+  ]);
+});
+
 describe('links', () => {
   const root = makeTree({
     'a/file': '',

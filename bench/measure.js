@@ -21,7 +21,12 @@ async function millisOf(work) {
   return performance.now() - began;
 }
 
-const peakMegabytes = () => process.resourceUsage().maxRSS / 1024;
+/** On Linux `maxRSS` begins at the size of the parent, and this does not. */
+function peakMegabytes() {
+  if (process.platform !== 'linux') return process.resourceUsage().maxRSS / 1024;
+  const status = require('node:fs').readFileSync('/proc/self/status', 'utf8');
+  return Number(/VmHWM:\s*(\d+)/.exec(status)?.[1]) / 1024;
+}
 
 /**
  * @param {number} count

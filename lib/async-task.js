@@ -194,7 +194,10 @@ class AsyncTask {
 
   /** @param {unknown} error */
   fail(error) {
+    const { watchers } = this.dispatcher;
+    watchers.enter();
     this.settle(false, error);
+    watchers.leaveSoon();
   }
 
   /** @param {unknown} error */

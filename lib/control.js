@@ -4,6 +4,7 @@
 
 const { Gauge, Verdict } = require('./native');
 const { abortError } = require('./errors');
+const { isTooDeep, defer } = require('./nesting');
 
 /** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
 
@@ -14,9 +15,9 @@ const { abortError } = require('./errors');
 function judgingIdle(dispatcher, change) {
   const wasBusy = dispatcher.read(Gauge.IsIdle) === 0;
   dispatcher.holdingIdle(() => {
+    dispatcher.watchers.mayBeIdle ||= wasBusy;
     change();
     dispatcher.catchUp();
-    dispatcher.watchers.mayBeIdle ||= wasBusy;
   });
 }
 
@@ -100,7 +101,10 @@ function setActive(dispatcher, active) {
  * @param {Dispatcher} dispatcher
  */
 function freeSlot(dispatcher) {
-  dispatcher.holdingIdle(() => dispatcher.finish(Verdict.Start));
+  if (isTooDeep()) return defer(dispatcher, freeSlot, null, [dispatcher]);
+  // On a pipe without a limit, what it ends is a task that holds no slot.
+  const receipt = dispatcher.read(Gauge.Active) > 0 ? Verdict.Start : Verdict.StartUncounted;
+  dispatcher.holdingIdle(() => dispatcher.finish(receipt));
 }
 
 module.exports = { clear, failWaiting, drop, setActive, freeSlot };

@@ -2,6 +2,7 @@
 
 // The input of a map: any iterable or async iterable, pulled one item at a time and closed once.
 
+const { Readable } = require('node:stream');
 const { invalid } = require('./errors');
 
 /**
@@ -80,6 +81,8 @@ class Input {
   close() {
     if (this.isDone) return undefined;
     this.isDone = true;
+    // A stream's iterator closes it only between two items. Before the first, or in a pull, it cannot.
+    if (this.iterable instanceof Readable) this.iterable.destroy();
     if (!this.isAsync) return void (this.isPulling || this.callReturn());
     if (!this.isPulling) return this.callReturn();
     // An async generator begins its clean-up only when the pending pull ends, which may be never.
@@ -88,7 +91,10 @@ class Input {
 
   /** As in a loop that throws, the error that closed the input outranks one from closing it. */
   callReturn() {
-    return new Promise((resolve) => resolve(this.iterator?.return?.())).then(ignore, ignore);
+    return new Promise((resolve) => resolve((this.iterator ?? this.iterable).return?.())).then(
+      ignore,
+      ignore,
+    );
   }
 }
 

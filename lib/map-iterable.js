@@ -105,6 +105,11 @@ class StreamMapping extends Mapping {
   /** @returns {Promise<Step>} */
   next() {
     if (!this.isOpen && !this.hasEnded) this.scope.runInAsyncScope(this.open, this);
+    const { signal } = this.terms;
+    // Once the work is done the signal is not listened to, though results may be left.
+    if (signal?.aborted && this.steps[this.yielded - this.base]) {
+      [this.steps, this.failure] = [[], { error: signal.reason }];
+    }
     const step = this.takeStep();
     if (step === undefined) return new Promise((resolve) => this.readers.push(resolve));
     if (!this.isStopped && !this.input.isDone && this.wantsMore()) {

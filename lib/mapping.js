@@ -87,6 +87,8 @@ class Mapping {
     this.isOpen = false;
     this.isStopped = false;
     this.isPumping = false;
+    /** @type {{ error: unknown } | null} It outranks an abort that comes while the input closes. */
+    this.firstFailure = null;
   }
 
   /** Whether there is room for another item. */
@@ -158,6 +160,7 @@ class Mapping {
    */
   async fail(error) {
     if (this.isStopped) return;
+    this.firstFailure = { error };
     this.withdraw();
     const closing = this.interrupt(error);
     if (closing) await closing;
@@ -202,7 +205,7 @@ class Mapping {
     this.isOpen = false;
     dispatcher.openMaps?.delete(this);
     if (this.terms.signal) unsubscribe(this.terms.signal, this);
-    this.onEnd(failure);
+    this.onEnd(this.firstFailure ?? failure);
     dispatcher.watchers.mayBeIdle = true;
     dispatcher.watchers.leaveSoon();
   }

@@ -8,7 +8,8 @@ const { uncaught } = require('./errors');
 
 /** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
 
-const MAX_DEPTH = 256;
+/** It leaves each task over a hundred frames. Node aborts if the stack overflows in an async scope. */
+const MAX_DEPTH = 64;
 
 const nesting = {
   depth: 0,

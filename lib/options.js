@@ -2,18 +2,30 @@
 
 // A pipe's settings as the user gave them. Those of the original are coerced, as they are there.
 
-/** @type {Record<string, unknown>} */
-const DEFAULTS = { disabled: false, refuse: false, ratio: 1, timeout: null };
-
+const ORIGINAL_KEYS = ['disabled', 'refuse', 'ratio', 'timeout'];
 const POLICY_KEYS = ['rate', 'maxWait', 'perKey'];
 
-/** @param {any} given */
-function withDefaults(given) {
+/**
+ * @param {any} given
+ * @param {unknown} limit
+ * @param {unknown} [queueLength]
+ * @returns {Record<string, unknown>}
+ */
+function withDefaults(given, limit, queueLength) {
   const source = typeof given === 'boolean' ? { disabled: given } : given || {};
-  const values = { ...DEFAULTS };
-  for (const key in values) if (Object.hasOwn(source, key)) values[key] = source[key];
-  for (const key of POLICY_KEYS) values[key] = Object.hasOwn(source, key) ? source[key] : undefined;
-  return values;
+  /** @type {(key: string, fallback?: unknown) => unknown} */
+  const own = (key, fallback) => (Object.hasOwn(source, key) ? source[key] : fallback);
+  return {
+    limit,
+    queueLength,
+    disabled: own('disabled', false),
+    refuse: own('refuse', false),
+    ratio: own('ratio', 1),
+    timeout: own('timeout', null),
+    rate: own('rate'),
+    maxWait: own('maxWait'),
+    perKey: own('perKey'),
+  };
 }
 
 /**
@@ -43,8 +55,7 @@ class Options {
    * @param {{ configure(): void }} listener
    */
   constructor(limit, given, listener) {
-    const values = withDefaults(given);
-    values.limit = limit;
+    const values = withDefaults(given, limit);
     values.queueLength = Math.round(Number(limit) * Number(values.ratio || 1));
     this.values = values;
     this.limit = Number(limit);
@@ -68,17 +79,17 @@ class Options {
 
   /** @param {unknown} given */
   replace(given) {
-    this.update(withDefaults(given));
+    this.update(withDefaults(given, this.values.limit, this.values.queueLength));
   }
 
   /** `pipe.options`. */
   get view() {
     if (this.#view) return this.#view;
     const view = {};
-    for (const key of [...Object.keys(DEFAULTS), ...POLICY_KEYS]) {
+    for (const key of [...ORIGINAL_KEYS, ...POLICY_KEYS]) {
       Object.defineProperty(view, key, {
         // The options of a pipe that uses no policy look just like the original's.
-        enumerable: key in DEFAULTS || this.values[key] !== undefined,
+        enumerable: ORIGINAL_KEYS.includes(key) || this.values[key] !== undefined,
         configurable: true,
         get: () => this.values[key],
         set: (value) => {

@@ -56,12 +56,9 @@ class PromiseTask extends AsyncTask {
    * @param {unknown} reason
    */
   abort(reason) {
-    const { dispatcher } = this;
-    dispatcher.watchers.enter();
     this.fail(reason);
     this.interrupt(reason);
-    dispatcher.advance();
-    dispatcher.watchers.leaveSoon();
+    this.dispatcher.advance();
   }
 }
 

@@ -15,6 +15,9 @@ const REWRITING_METHODS = new Set(['push', 'unshift', 'splice', 'sort', 'reverse
 /** @type {WeakMap<Task, Entry>} So that `indexOf` and `filter` see the same entry each time. */
 const entries = new WeakMap();
 
+/** @type {WeakSet<Entry>} */
+const ofPromises = new WeakSet();
+
 /** @param {string | symbol} key */
 const isIndex = (key) => typeof key === 'string' && /^(0|[1-9]\d*)$/.test(key);
 
@@ -25,7 +28,10 @@ class QueueView {
     /** @type {number[]} The front of the queue as it was at `revision`. */
     this.tickets = [];
     this.revision = -1;
-    this.proxy = this.makeProxy();
+    /** @type {Entry[]} */
+    this.target = [];
+    this.traps = this.makeTraps();
+    this.proxy = new Proxy(this.target, this.traps);
   }
 
   get length() {
@@ -51,6 +57,7 @@ class QueueView {
     const task = this.dispatcher.store.task(this.front(index + 1)[index]);
     let entry = entries.get(task);
     if (!entry) entries.set(task, (entry = task.describe()));
+    if (!(task instanceof CallbackTask)) ofPromises.add(entry);
     return entry;
   }
 
@@ -69,16 +76,20 @@ class QueueView {
 
   /**
    * Makes the queue hold these entries, in this order, and drops the rest.
-   * @param {unknown} wanted
+   * @param {any[]} wanted
    */
   replace(wanted) {
-    if (!Array.isArray(wanted)) throw invalid('queue', 'an array', wanted);
     const { dispatcher } = this;
     if (wanted.length === 0) return this.truncate(0);
     const leftOut = new Map(this.front(this.length).map((ticket, i) => [this.at(i), ticket]));
     const order = Array.from(wanted, (entry) => {
       const ticket = leftOut.get(entry);
       leftOut.delete(entry);
+      if (ticket === undefined && ofPromises.has(entry)) {
+        throw new TypeError(
+          'A promise task that has left `queue` has been rejected, and cannot go back',
+        );
+      }
       return ticket ?? CallbackTask.from(entry?.method, entry?.args ?? []);
     });
     for (const item of order) {
@@ -100,15 +111,21 @@ class QueueView {
     return result === copy ? this.proxy : result;
   }
 
-  /** @returns {Entry[]} */
-  makeProxy() {
+  /** Turns the view into a plain array of what waits now. */
+  detach() {
+    for (const entry of this.proxy) this.target.push(entry);
+    for (const trap in this.traps) Reflect.deleteProperty(this.traps, trap);
+  }
+
+  /** @returns {ProxyHandler<Entry[]>} */
+  makeTraps() {
     // `console.log` looks past a proxy, at its target.
     const inspect = Symbol.for('nodejs.util.inspect.custom');
-    const target = Object.defineProperty(/** @type {Entry[]} */ ([]), inspect, {
+    const target = Object.defineProperty(this.target, inspect, {
       value: () => [...this.proxy],
       configurable: true,
     });
-    return new Proxy(target, {
+    return {
       get: (_, key) => {
         if (key === 'length') return this.length;
         if (isIndex(key)) return this.at(Number(key));
@@ -130,11 +147,24 @@ class QueueView {
         if (!value) return Reflect.getOwnPropertyDescriptor(target, key);
         return { value, writable: true, enumerable: true, configurable: true };
       },
-    });
+    };
   }
 }
 
 /** @param {import('./dispatcher').Dispatcher} dispatcher */
 const queueOf = (dispatcher) => (dispatcher.queueView ??= new QueueView(dispatcher));
 
-module.exports = { QueueView, queueOf };
+/**
+ * `pipe.queue = wanted`. As in the original, whoever has the old array keeps what was in it.
+ * @param {import('./dispatcher').Dispatcher} dispatcher
+ * @param {unknown} wanted
+ */
+function assignQueue(dispatcher, wanted) {
+  if (!Array.isArray(wanted)) throw invalid('queue', 'an array', wanted);
+  if (wanted === dispatcher.queueView?.proxy) return;
+  dispatcher.queueView?.detach();
+  dispatcher.queueView = null;
+  new QueueView(dispatcher).replace(wanted);
+}
+
+module.exports = { QueueView, queueOf, assignQueue };

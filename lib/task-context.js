@@ -1,19 +1,21 @@
 'use strict';
 
+/** A symbol, since a private field makes each context slower to make. */
+const STATE = Symbol('state');
+
 /** What a promise task is given. Its AbortController is made only if `signal` is read. */
 class TaskContext {
-  /** @type {AbortController | { reason: unknown } | undefined} A reason if it was aborted unread. */
-  #state;
-
   /** @param {number} attempt */
   constructor(attempt) {
     this.attempt = attempt;
+    /** @type {AbortController | { reason: unknown } | undefined} A reason if it was aborted unread. */
+    this[STATE] = undefined;
   }
 
   get signal() {
-    const state = this.#state;
+    const state = this[STATE];
     if (state instanceof AbortController) return state.signal;
-    const controller = (this.#state = new AbortController());
+    const controller = (this[STATE] = new AbortController());
     if (state) controller.abort(state.reason);
     return controller.signal;
   }
@@ -23,8 +25,9 @@ class TaskContext {
    * @param {unknown} reason
    */
   static abort(context, reason) {
-    if (context.#state instanceof AbortController) context.#state.abort(reason);
-    else context.#state ??= { reason };
+    const state = context[STATE];
+    if (state instanceof AbortController) state.abort(reason);
+    else context[STATE] ??= { reason };
   }
 }
 

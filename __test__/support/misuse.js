@@ -13,6 +13,9 @@ const { sleep } = require('./helpers');
 
 const { below, pick } = randomFrom(20_270_102);
 
+// Some of the owners throw when they are woken.
+process.on('uncaughtException', (error) => error instanceof SyntaxError || console.error(error));
+
 const detached = Buffer.alloc(8);
 structuredClone(detached.buffer, { transfer: [detached.buffer] });
 

@@ -12,6 +12,8 @@ const { scratch, systemError, Unpacker } = require('./unpack');
 
 /** @typedef {(error: unknown, data?: unknown) => void} Callback */
 
+const ENOUGH_FOR_A_TURN = 64;
+
 class Read extends AsyncResource {
   /**
    * @param {string | Buffer} path
@@ -61,29 +63,43 @@ class Read extends AsyncResource {
 
 class Reads {
   native = new FileReader(this);
-  /** @type {Map<number, Read>} */
-  pending = new Map();
-  lastId = 0;
+  /** @type {(Read | undefined)[]} By id. A Map would keep dead reads alive through its old tables. */
+  pending = [];
+  /** @type {number[]} */
+  freeIds = [];
 
   /** @param {Read} read */
   begin(read) {
-    this.lastId = (this.lastId + 1) % 2 ** 30;
-    this.native.request(this.lastId, read.path);
-    this.pending.set(this.lastId, read);
+    const id = this.freeIds.pop() ?? this.pending.length;
+    this.pending[id] = read;
+    this.native.request(id, read.path);
   }
 
   wake() {
+    // More reads finish while callbacks run, and looking for them is cheaper than being woken again.
+    for (let delivered = 0, count; delivered < ENOUGH_FOR_A_TURN; delivered += count) {
+      if ((count = this.deliverBatch()) === 0) break;
+    }
+  }
+
+  /** Returns how many reads it held. */
+  deliverBatch() {
     const items = this.native.take(scratch);
     const unpacker = new Unpacker();
     const finished = [];
     for (let index = 0; index < items.length; index += 2) {
       const id = /** @type {number} */ (items[index]);
-      const read = /** @type {Read} */ (this.pending.get(id));
-      this.pending.delete(id);
+      const read = /** @type {Read} */ (this.pending[id]);
+      this.pending[id] = undefined;
+      this.freeIds.push(id);
       read.unpack(items[index + 1], unpacker);
       finished.push(read);
     }
+    if (this.freeIds.length === this.pending.length && this.pending.length > 1024) {
+      [this.pending, this.freeIds] = [[], []];
+    }
     for (const read of finished) read.runInAsyncScope(read.deliver, read);
+    return finished.length;
   }
 }
 

@@ -74,9 +74,12 @@ class Batches {
   }
 }
 
+/** @param {Entry[][]} parts */
+const concat = (parts) => /** @type {Entry[]} */ ([]).concat(...parts);
+
 class Walk {
   #batches;
-  /** @type {Entry[]} What is left of the last batch, in reverse. */
+  /** @type {Entry[]} What is left of the last batch. */
   #entries = [];
   /** @type {Promise<void> | null} */
   #loading = null;
@@ -105,13 +108,16 @@ class Walk {
   }
 
   async toArray() {
-    /** @type {Entry[]} */
-    const all = [];
+    /** @type {Entry[][]} */
+    const parts = [];
     while (!this.#isExhausted()) {
       if (this.#entries.length === 0 || this.#batches.options.signal?.aborted) await this.#load();
-      for (const entry of this.#entries.splice(0)) all.push(entry);
+      parts.push(this.#entries);
+      this.#entries = [];
+      // `concat` is far quicker than a loop, but takes only so many arguments.
+      if (parts.length === 10_000) parts.push(concat(parts.splice(0)));
     }
-    return all;
+    return concat(parts);
   }
 
   #isExhausted() {
@@ -122,7 +128,7 @@ class Walk {
     this.#entries = [];
     return (this.#loading ??= this.#batches
       .next()
-      .then((entries) => void (this.#entries = entries.reverse()))
+      .then((entries) => void (this.#entries = entries))
       .finally(() => (this.#loading = null)));
   }
 }

@@ -79,7 +79,7 @@ impl Host {
             target.signal.get()?.is_pending.swap(false, Ordering::AcqRel);
             target.object.get(env)
         });
-        object.map_or(Ok(()), |object| sys::call_from_event_loop(env, &object, "wake"))
+        object.map_or(Ok(()), |object| sys::call_from_event_loop(env, &object, c"wake"))
     }
 }
 

@@ -18,8 +18,8 @@ use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object};
-use napi::{Env, Error, JsError, JsValue, Result, Status, check_status, sys};
+use napi::bindgen_prelude::{FromNapiValue, Object};
+use napi::{Env, Error, JsError, JsValue, Result, check_status, sys};
 use parking_lot::Mutex;
 
 use super::host::Host;
@@ -268,18 +268,20 @@ unsafe extern "C" fn answer_ring(
 }
 
 /// Calls `object[name]()`. What it throws is an uncaught exception, as it would be from a timer.
-pub fn call_from_event_loop(env: &Env, object: &Object, name: &str) -> Result<()> {
-    let method: Function<(), ()> = object.get_named_property(name)?;
-    let (env, mut thrown) = (env.raw(), ptr::null_mut());
-    // SAFETY: invariant 1. Both values belong to the current call.
+pub fn call_from_event_loop(env: &Env, object: &Object, name: &CStr) -> Result<()> {
+    let (env, object) = (env.raw(), object.raw());
+    let (mut method, mut has_thrown, mut thrown) = (ptr::null_mut(), false, ptr::null_mut());
+    // SAFETY: invariant 1. Every value belongs to the current call.
     unsafe {
-        let (no_arguments, no_result) = (ptr::null(), ptr::null_mut());
-        let status =
-            sys::napi_call_function(env, object.raw(), method.raw(), 0, no_arguments, no_result);
-        if Status::from(status) != Status::PendingException {
-            return check_status!(status);
+        let found = sys::napi_get_named_property(env, object, name.as_ptr(), &mut method);
+        if found == sys::Status::napi_ok {
+            sys::napi_call_function(env, object, method, 0, ptr::null(), ptr::null_mut());
         }
-        check_status!(sys::napi_get_and_clear_last_exception(env, &mut thrown))?;
-        check_status!(sys::napi_fatal_exception(env, thrown))
+        check_status!(sys::napi_is_exception_pending(env, &mut has_thrown))?;
+        if has_thrown {
+            check_status!(sys::napi_get_and_clear_last_exception(env, &mut thrown))?;
+            check_status!(sys::napi_fatal_exception(env, thrown))?;
+        }
     }
+    Ok(())
 }

@@ -11,9 +11,6 @@ use super::descriptors::open_patiently;
 /// The most that `fs.readFile` reads.
 pub const MAX_SIZE: u64 = (1 << 31) - 1;
 
-/// Up to this size, zeroing a buffer costs less than the extra calls that `read_to_end` makes.
-const SMALL: u64 = 256 * 1024;
-
 /// Never waits for a writer, even if a FIFO has taken the file's place.
 pub fn open(path: &Path, follows_links: bool, is_cancelled: &AtomicBool) -> Result<File, Failure> {
     let options = open_options(follows_links);
@@ -37,21 +34,17 @@ pub fn read(file: File, size: u64) -> Result<Vec<u8>, Failure> {
     read_all(file, size).map_err(Failure::of("read"))
 }
 
-fn read_all(mut file: File, size: u64) -> io::Result<Vec<u8>> {
+fn read_all(file: File, size: u64) -> io::Result<Vec<u8>> {
     let mut data = Vec::new();
     if size > MAX_SIZE {
         return Err(ErrorKind::FileTooLarge.into());
-    } else if size > SMALL {
-        data.try_reserve_exact(size as usize)?;
-    } else if size > 0 {
-        // Room for one byte more shows the end without a second call.
-        data = vec![0; size as usize + 1];
-        let length = match file.read(&mut data) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => 0,
-            outcome => outcome?,
-        };
-        data.truncate(length);
-        if length as u64 == size {
+    }
+    // With room for one byte more, a read of just `size` bytes shows the end without a second call.
+    data.try_reserve_exact(size as usize + 1)?;
+    #[cfg(unix)]
+    if size > 0 {
+        use rustix::{buffer::spare_capacity, io};
+        if io::retry_on_intr(|| io::read(&file, spare_capacity(&mut data)))? as u64 == size {
             return Ok(data);
         }
     }
@@ -68,7 +61,7 @@ mod tests {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock");
         let whole = std::fs::read(&path).unwrap();
         let size = whole.len() as u64;
-        for reported in [0, 1, size - 1, size, size + 1, SMALL + 1] {
+        for reported in [0, 1, size - 1, size, size + 1, size * 9] {
             assert_eq!(read_all(File::open(&path).unwrap(), reported).unwrap(), whole);
         }
     }

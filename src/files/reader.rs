@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
+use std::time::Duration;
 use std::{fs, mem};
 
 use super::{DEFAULT_WORKERS, Failure, contents};
@@ -73,6 +74,8 @@ impl Reading {
 impl Work for Reading {
     type Board = Board;
     type Job = (u32, PathBuf);
+
+    const LINGER: Duration = Duration::from_micros(50);
 
     fn has_job(board: &Board) -> bool {
         !board.wanted.is_empty() && board.finished.len() < MAX_BATCH

@@ -1,12 +1,13 @@
 //! A bounded number of threads, from tokio's blocking pool, that work through a board of jobs.
 //!
-//! A worker never waits for a job: it leaves when the board has none, and a later change to the board
+//! A worker never sleeps on a job: it leaves when the board has none, and a later change to the board
 //! recruits another. So work that is held back or abandoned holds no thread. One worker is recruited
 //! at a time, and recruits the next, which keeps the cost of waking threads off the caller.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
@@ -29,6 +30,10 @@ pub trait Work: Sized + Send + Sync + 'static {
     /// What the workers and their owner share, under one lock.
     type Board: Send;
     type Job;
+
+    /// How long the last worker looks for more before it leaves. Waking a thread costs more than
+    /// reading a small file.
+    const LINGER: Duration = Duration::ZERO;
 
     fn has_job(board: &Self::Board) -> bool;
     fn take_job(board: &mut Self::Board) -> Option<Self::Job>;
@@ -82,15 +87,29 @@ impl<W: Work> Crew<W> {
     }
 
     fn work_through(self: &Arc<Self>) {
-        let mut is_new = true;
-        while let Some(job) = self.update_state(|state| {
-            state.is_recruiting &= !is_new;
-            let job = W::has_job(&state.board).then(|| W::take_job(&mut state.board)).flatten();
-            state.workers -= usize::from(job.is_none());
-            job
-        }) {
-            is_new = false;
-            W::perform(self, job);
+        // While it is the recruit, nobody else is recruited.
+        let (mut is_recruit, mut idle_since) = (true, None::<Instant>);
+        loop {
+            let may_linger = idle_since.is_none_or(|since| since.elapsed() < W::LINGER);
+            let job = self.update_state(|state| {
+                let job = W::has_job(&state.board).then(|| W::take_job(&mut state.board)).flatten();
+                let lingers = job.is_none() && may_linger && state.workers == 1;
+                state.is_recruiting = lingers || (state.is_recruiting && !is_recruit);
+                state.workers -= usize::from(job.is_none() && !lingers);
+                is_recruit = lingers;
+                job
+            });
+            match job {
+                Some(job) => {
+                    idle_since = None;
+                    W::perform(self, job);
+                }
+                None if is_recruit => {
+                    idle_since.get_or_insert_with(Instant::now);
+                    thread::yield_now();
+                }
+                None => return,
+            }
         }
     }
 }

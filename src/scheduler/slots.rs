@@ -62,5 +62,8 @@ impl Slots {
 
     pub fn overwrite(&mut self, taken: u64) {
         self.taken = taken;
+        if taken == 0 {
+            (self.extra, self.outsiders) = (0, 0);
+        }
     }
 }

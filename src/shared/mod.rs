@@ -45,6 +45,7 @@ pub trait Backend {
     /// Call it after each change: a back end need not serve the line until then.
     fn take_credit(&mut self) -> Credit;
 
+    /// Call it on each wake.
     fn take_news(&mut self) -> Option<News>;
 
     /// Asks for `News::Connected` or `News::Unreachable`.

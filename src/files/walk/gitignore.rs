@@ -92,10 +92,14 @@ fn in_globset_syntax(line: &str) -> Option<String> {
     rest = rest.strip_prefix('/').unwrap_or(rest);
     while !rest.trim_start_matches(' ').is_empty() {
         match take_char(&mut rest)? {
-            '\\' => push_literal(&mut pattern, take_char(&mut rest)?),
+            '\\' => match take_char(&mut rest)? {
+                // Escaped, it is neither the anchor nor the mark of a directory.
+                '/' if pattern.ends_with('/') || rest.trim_matches(' ').is_empty() => return None,
+                literal => push_literal(&mut pattern, literal),
+            },
             '[' => pattern.push_str(&bracket_expression(&mut rest)?),
             '*' if rest.starts_with("**") => {}
-            special @ ('*' | '?' | '/') => pattern.push(special),
+            special @ ('*' | '?') => pattern.push(special),
             literal => push_literal(&mut pattern, literal),
         }
     }
@@ -109,8 +113,8 @@ fn take_char(rest: &mut &str) -> Option<char> {
 
 fn push_literal(pattern: &mut String, literal: char) {
     match literal {
-        // An escape would not save these from being taken off the ends of a line.
-        _ if literal.is_whitespace() || "\\/".contains(literal) => {
+        // An escape would not save these from being trimmed at the end of a line.
+        _ if literal.is_whitespace() || literal == '\\' => {
             pattern.extend(['{', '\\', literal, '}'])
         }
         '{' | '}' | '[' | '*' | '?' | '!' | '#' => pattern.extend(['\\', literal]),

@@ -54,6 +54,11 @@ impl Walking {
         Directory { prefix: self.root.shown(&relative).join(""), relative, depth, rules, trail }
     }
 
+    /// By its real path if links are followed: the system follows only so many in one path.
+    fn locate(&self, directory: &Directory) -> PathBuf {
+        directory.trail.last().cloned().unwrap_or_else(|| self.root.locate(&directory.relative))
+    }
+
     /// The rules between the top of the repository that the root is in, if any, and the root.
     fn rules_above(&self, root: &Path, findings: &mut Findings) -> Rules {
         let mut rules = Rules::default();
@@ -75,15 +80,17 @@ impl Walking {
         findings: &mut Findings,
         post: impl Fn(&mut Findings),
     ) -> Result<(), Failure> {
+        let path = self.locate(directory);
         let mut rules = directory.rules.clone();
         if self.options.obeys_gitignore {
             let file = directory.relative.join(gitignore::FILE_NAME);
             let place = Place::Within(directory.relative.clone());
-            if let Err(failure) = rules.add(&self.root.locate(&file), place, &self.is_cancelled) {
+            if let Err(failure) =
+                rules.add(&path.join(gitignore::FILE_NAME), place, &self.is_cancelled)
+            {
                 self.note_failure(failure, &file, findings);
             }
         }
-        let path = self.root.locate(&directory.relative);
         let failed = Failure::of("scandir");
         let entries = open_patiently(&self.is_cancelled, || fs::read_dir(&path).map_err(&failed))?;
         for (count, entry) in (1..).zip(entries) {
@@ -156,7 +163,7 @@ impl Walking {
         name: &OsStr,
         findings: &mut Findings,
     ) -> Result<(), Failure> {
-        let mut path = self.root.locate(&parent.relative);
+        let mut path = self.locate(parent);
         path.push(name);
         let file = contents::open(&path, self.options.follows_links, &self.is_cancelled)?;
         let metadata = file.metadata().map_err(Failure::of("fstat"))?;

@@ -7,6 +7,7 @@ mod ledger;
 mod server;
 mod session;
 
+use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -38,6 +39,7 @@ struct Desk {
 pub struct Member {
     desk: Arc<Desk>,
     has_session: bool,
+    has_news_for_session: bool,
 }
 
 impl Member {
@@ -45,7 +47,7 @@ impl Member {
         let RedisOptions { url, lease, connect_timeout } = options;
         let (server, ledger, changed) = (Server::new(&url, name)?, Mutex::default(), Notify::new());
         let desk = Arc::new(Desk { server, lease, connect_timeout, ledger, changed, waker });
-        Ok(Self { desk, has_session: false })
+        Ok(Self { desk, has_session: false, has_news_for_session: false })
     }
 
     fn update(&mut self, change: impl FnOnce(&mut Ledger)) {
@@ -53,9 +55,11 @@ impl Member {
         change(&mut ledger);
         if self.has_session {
             let has_work = ledger.needs_sync() || ledger.is_closing;
-            drop(ledger);
             if has_work {
-                self.desk.changed.notify_one();
+                // The session is told on the wake that this brings, when the present turn of the event
+                // loop is over. All the tasks that end in one turn then share one call to the server.
+                self.has_news_for_session = true;
+                self.desk.waker.wake_by_ref();
             }
         } else if ledger.needs_server() {
             match NETWORK.handle() {
@@ -86,6 +90,9 @@ impl Backend for Member {
     }
 
     fn take_news(&mut self) -> Option<News> {
+        if mem::take(&mut self.has_news_for_session) {
+            self.desk.changed.notify_one();
+        }
         self.desk.ledger.lock().take_news()
     }
 
@@ -104,6 +111,7 @@ impl Backend for Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.update(Ledger::leave);
+        self.desk.ledger.lock().leave();
+        self.desk.changed.notify_one();
     }
 }
