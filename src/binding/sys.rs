@@ -96,14 +96,16 @@ unsafe extern "C" fn enter<C: HotCall>(
         Ok(None)
     };
     match outcome {
-        // SAFETY: the env is live. On failure `answer` stays null, which reads as `undefined`.
         Ok(Some(value)) if Some(value) == C::USUAL => {}
-        Ok(Some(value)) => unsafe {
-            match i32::try_from(value) {
-                Ok(small) => sys::napi_create_int32(env, small, &mut answer),
-                Err(_) => sys::napi_create_double(env, value as f64, &mut answer),
+        Ok(Some(value)) => {
+            // SAFETY: the env is live. On failure `answer` stays null, which reads as `undefined`.
+            unsafe {
+                match i32::try_from(value) {
+                    Ok(small) => sys::napi_create_int32(env, small, &mut answer),
+                    Err(_) => sys::napi_create_double(env, value as f64, &mut answer),
+                }
             };
-        },
+        }
         Ok(None) => throw_bad_operands(env, C::NAME),
         // SAFETY: the env is live.
         Err(error) => unsafe { JsError::from(error).throw_into(env) },
