@@ -111,6 +111,7 @@ test.each([
   [['.', { exclude: '/a' }], 'no path from the root'],
   [['.', { include: 'a'.repeat(5000) }], 'longer than 4,096 bytes'],
   [['.', { include: `${'{a,'.repeat(1000)}${'}'.repeat(1000)}` }], 'nested too deeply'],
+  [['.', { exclude: Array(2 ** 32 - 1) }], '`exclude.length` to be 10000 or less'],
   [['.', { maxDepth: 0 }], '`maxDepth` to be a whole number above 0'],
   [['.', { limit: 0 }], '`limit`'],
   [['.', { ignore: 'a' }], "received 'ignore'"],

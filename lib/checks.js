@@ -61,6 +61,18 @@ function signal(name, value) {
 }
 
 /**
+ * A copy of an array.
+ * @param {string} name
+ * @param {unknown[]} array
+ * @param {number} most
+ */
+function atMost(name, array, most) {
+  if (array.length > most)
+    throw invalid(`${name}.length`, `${most} or less`, array.length, RangeError);
+  return [...array];
+}
+
+/**
  * An object with no key but the known ones, since a misspelt limit would be no limit.
  * @param {string} name
  * @param {any} value
@@ -97,6 +109,7 @@ module.exports = {
   positiveCount,
   boolean,
   signal,
+  atMost,
   options,
   optional,
 };

@@ -5,6 +5,7 @@
 const check = require('./checks');
 const { expectFunction, invalid } = require('./errors');
 
+const MAX_WINDOWS = 100;
 const DEFAULT_DELAY = 100;
 const DEFAULT_MAX_DELAY = 30_000;
 
@@ -28,7 +29,11 @@ function parseWindow(name, given) {
 function parsePolicies(values) {
   const { rate, maxWait, perKey } = values;
   const windows = Array.isArray(rate)
-    ? Object.freeze(Array.from(rate, (window, index) => parseWindow(`rate[${index}]`, window)))
+    ? Object.freeze(
+        check
+          .atMost('rate', rate, MAX_WINDOWS)
+          .map((window, index) => parseWindow(`rate[${index}]`, window)),
+      )
     : check.optional(parseWindow, 'rate', rate, /** @type {undefined} */ (rate));
   values.rate = windows;
   return {

@@ -3,6 +3,7 @@
 const check = require('../checks');
 const { expectFunction, invalid } = require('../errors');
 
+const MAX_GLOBS = 10_000;
 const TYPES = ['file', 'directory', 'symlink', 'other'];
 
 const KEYS = [
@@ -32,7 +33,7 @@ function types(name, given) {
  * @param {unknown} given
  */
 function globs(name, given) {
-  const list = Array.isArray(given) ? [...given] : [given];
+  const list = Array.isArray(given) ? check.atMost(name, given, MAX_GLOBS) : [given];
   if (list.every((glob) => typeof glob === 'string')) return list;
   throw invalid(name, 'a glob or an array of globs', given);
 }

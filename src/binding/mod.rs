@@ -7,6 +7,7 @@ pub mod files;
 mod host;
 mod hot;
 mod link;
+mod list;
 mod options;
 pub mod pipe;
 mod pipes;

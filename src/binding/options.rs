@@ -4,30 +4,33 @@
 use std::num::NonZeroUsize;
 use std::task::Waker;
 
+use napi::bindgen_prelude::Array;
 use napi::{Error, Result, Status};
 use napi_derive::napi;
 
 use super::link::Link;
+use super::list::items;
 use crate::scheduler::{Limit, Origin, Retry, Settings, Window};
 use crate::shared::{self, RedisOptions};
 use crate::time::Span;
 
-#[napi(object)]
-pub struct PipeOptions {
+#[napi(object, object_to_js = false)]
+pub struct PipeOptions<'env> {
     pub disabled: bool,
     pub refuse: bool,
     pub queue_length: f64,
     pub timeout: f64,
     /// Left out by a pipe that has none, which is then quicker to make.
-    pub policies: Option<Policies>,
+    pub policies: Option<Policies<'env>>,
 }
 
-#[napi(object)]
-pub struct Policies {
+#[napi(object, object_to_js = false)]
+pub struct Policies<'env> {
     pub max_wait: f64,
     pub per_key: f64,
     /// A limit and an interval for each window.
-    pub rate: Vec<(f64, f64)>,
+    #[napi(ts_type = "Array<[number, number]>")]
+    pub rate: Array<'env>,
 }
 
 #[napi(object)]
@@ -49,7 +52,7 @@ impl SharedOptions {
     }
 }
 
-impl PipeOptions {
+impl PipeOptions<'_> {
     pub fn into_settings(self, limit: f64) -> Result<Settings> {
         let mut settings = Settings {
             limit,
@@ -61,7 +64,7 @@ impl PipeOptions {
         if let Some(Policies { max_wait, per_key, rate }) = self.policies {
             settings.max_wait = Span::finite(max_wait);
             settings.per_key = Some(per_key as u64);
-            settings.rate = rate.into_iter().map(window).collect::<Result<_>>()?;
+            settings.rate = items(&rate)?.into_iter().map(window).collect::<Result<_>>()?;
         }
         Ok(settings)
     }

@@ -1,22 +1,25 @@
 //! The class that `lib/files/walk.js` talks to.
 
-use napi::bindgen_prelude::{BufferSlice, Either, Object};
+use napi::bindgen_prelude::{Array, BufferSlice, Either, Object};
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
 use super::{Packed, SystemFailure, pack, to_path};
 use crate::binding::host::Anchor;
+use crate::binding::list::items;
 use crate::files::{Batch, DEFAULT_WORKERS, Globs, Kind, Options, Walk};
 
 const MAX_WORKERS: f64 = 16.0;
 
 #[napi(object, object_to_js = false)]
-pub struct WalkOptions {
+pub struct WalkOptions<'env> {
     /// The first letter of each type to yield.
     pub kinds: String,
     pub read: bool,
-    pub include: Option<Vec<String>>,
-    pub exclude: Vec<String>,
+    #[napi(ts_type = "Array<string>")]
+    pub include: Option<Array<'env>>,
+    #[napi(ts_type = "Array<string>")]
+    pub exclude: Array<'env>,
     pub gitignore: bool,
     pub max_depth: f64,
     pub follow_symlinks: bool,
@@ -55,12 +58,13 @@ impl Walker {
         owner: Object,
     ) -> Result<Self> {
         let all_kinds = [Kind::File, Kind::Directory, Kind::Symlink, Kind::Other].into_iter();
+        let include = options.include.as_ref().map(items).transpose()?;
         let options = Options {
             kinds: all_kinds
                 .filter(|&kind| options.kinds.contains(char::from(kind as u8)))
                 .collect(),
             reads: options.read,
-            globs: Globs::new(options.include.as_deref(), &options.exclude)
+            globs: Globs::new(include.as_deref(), &items(&options.exclude)?)
                 .map_err(|message| Error::new(Status::InvalidArg, message))?,
             obeys_gitignore: options.gitignore,
             max_depth: options.max_depth as u32,
