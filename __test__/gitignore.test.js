@@ -128,9 +128,12 @@ test.each([
   expect(await expectAgreement(root)).toEqual(['.gitignore', 'a.js']);
 });
 
-test('a file in UTF-16 is an error that names the cause', async () => {
-  const root = makeTree({ '.gitignore': Buffer.from('\ufeff*.log', 'utf16le') });
-  await expect(walk(root, { gitignore: true }).toArray()).rejects.toThrow(/UTF-16.*\.gitignore/);
+test.each([
+  ['UTF-16', Buffer.from('\ufeff*.log', 'utf16le')],
+  ['CR alone', '*.log\rbuild/\r'],
+])('a file with %s is an error that names the cause', async (cause, rules) => {
+  const entries = walk(makeTree({ '.gitignore': rules }), { gitignore: true });
+  await expect(entries.toArray()).rejects.toThrow(new RegExp(`${cause}.*\\.gitignore`));
 });
 
 test('a walk inside a repository obeys the files above it', async () => {

@@ -2,7 +2,7 @@
 
 const { AsyncLocalStorage } = require('node:async_hooks');
 const Bagpipe = require('..');
-const { block, manualTasks, never, reportOf, sleep } = require('./support/helpers');
+const { block, manualTasks, nameOf, never, reportOf, sleep } = require('./support/helpers');
 
 /** Milliseconds on the fake clock since the test began. */
 let clock;
@@ -13,7 +13,6 @@ beforeEach(() => {
 afterEach(() => jest.useRealTimers());
 
 const tick = (millis) => jest.advanceTimersByTimeAsync(millis);
-const nameOf = (promise) => promise.then(String, (error) => error.name ?? error);
 const fail = (error) => () => Promise.reject(error);
 
 /** The shortest span that holds more than `limit` of these starts. */

@@ -30,6 +30,8 @@ class StreamMapping extends Mapping {
     this.yielded = 0;
     /** @type {((step: Step | Promise<Step>) => void)[]} Calls of `next` that found nothing ready. */
     this.readers = [];
+    /** How many of `readers` have had their answer. */
+    this.served = 0;
     /** @type {{ error: unknown } | null} Thrown once the results ahead of it are taken. */
     this.failure = null;
     this.hasEnded = false;
@@ -75,8 +77,13 @@ class StreamMapping extends Mapping {
   }
 
   serveReaders() {
-    for (let step; this.readers.length > 0 && (step = this.takeStep());) {
-      this.readers.shift()?.(step);
+    // `shift` would be O(n) for each of many calls of `next` that overlap.
+    for (let step; this.served < this.readers.length && (step = this.takeStep());) {
+      this.readers[this.served++](step);
+    }
+    if (2 * this.served >= this.readers.length) {
+      this.readers = this.readers.slice(this.served);
+      this.served = 0;
     }
     this.pump();
   }

@@ -64,7 +64,10 @@ class QueueView {
   /** @param {number} index */
   removeAt(index) {
     const entry = this.at(index);
-    if (entry) drop(this.dispatcher, [this.front(index + 1)[index]]);
+    if (!entry) return undefined;
+    drop(this.dispatcher, this.front(index + 1).splice(index, 1));
+    // If that was the only change, the tickets are still true, and a loop of `pop` reads them once.
+    if (this.dispatcher.read(Gauge.Revision) === this.revision + 1) this.revision++;
     return entry;
   }
 

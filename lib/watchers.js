@@ -8,6 +8,8 @@
 const { Gauge } = require('./native');
 const { raise } = require('./errors');
 
+/** @typedef {{ limit: number, resolve: () => void }} SizeWaiter */
+
 class Watchers {
   /** @param {import('./dispatcher').Dispatcher} dispatcher */
   constructor(dispatcher) {
@@ -17,10 +19,8 @@ class Watchers {
     this.mayBeIdle = false;
     /** @type {(() => void)[] | null} */
     this.idleWaiters = null;
-    /** @type {{ limit: number, resolve: () => void }[] | null} */
+    /** @type {SizeWaiter[] | null} From the lowest limit to the highest. */
     this.sizeWaiters = null;
-    /** The highest limit among `sizeWaiters`, or 0. */
-    this.sizeLimit = 0;
   }
 
   enter() {
@@ -74,8 +74,10 @@ class Watchers {
    */
   onSizeLessThan(limit) {
     if (this.dispatcher.read(Gauge.Waiting) < limit) return Promise.resolve();
-    this.sizeLimit = Math.max(this.sizeLimit, limit);
-    return new Promise((resolve) => (this.sizeWaiters ??= []).push({ limit, resolve }));
+    return new Promise((resolve) => {
+      const waiters = (this.sizeWaiters ??= []);
+      waiters.splice(countUpTo(waiters, limit), 0, { limit, resolve });
+    });
   }
 
   /** Call when a task has stopped waiting. */
@@ -83,15 +85,21 @@ class Watchers {
     if (this.sizeWaiters !== null) this.judgeSize(this.sizeWaiters);
   }
 
-  /** @param {NonNullable<Watchers['sizeWaiters']>} waiters */
+  /** @param {SizeWaiter[]} waiters */
   judgeSize(waiters) {
-    const size = this.dispatcher.read(Gauge.Waiting);
-    if (size >= this.sizeLimit) return;
-    for (const { limit, resolve } of waiters) if (size < limit) resolve();
-    const rest = waiters.filter(({ limit }) => size >= limit);
-    this.sizeWaiters = rest.length > 0 ? rest : null;
-    this.sizeLimit = rest.reduce((highest, { limit }) => Math.max(highest, limit), 0);
+    const unmet = countUpTo(waiters, this.dispatcher.read(Gauge.Waiting));
+    if (unmet === 0) this.sizeWaiters = null;
+    if (unmet < waiters.length) for (const { resolve } of waiters.splice(unmet)) resolve();
   }
+}
+
+/**
+ * How many of the waiters have a limit of at most this.
+ * @param {SizeWaiter[]} waiters
+ * @param {number} limit
+ */
+function countUpTo(waiters, limit) {
+  return waiters.findLastIndex((waiter) => waiter.limit <= limit) + 1;
 }
 
 module.exports = { Watchers };

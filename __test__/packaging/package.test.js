@@ -58,7 +58,7 @@ beforeAll(() => {
 
 test('holds only what users need, with a binary under 6 MB', () => {
   const needed =
-    /^(lib\/.*\.js|(index|fs)\.(js|d\.ts)|bagpipe\..*\.node|package\.json|README\.md|LICENSE)$/;
+    /^(lib\/.*\.js|(index|fs)\.(m?js|d\.m?ts)|bagpipe\..*\.node|package\.json|README\.md|LICENSE)$/;
   expect(files.filter((file) => !needed.test(file))).toEqual([]);
   const [binary, ...others] = files.filter((file) => file.endsWith('.node'));
   expect([fs.statSync(path.join(ROOT, binary)).size < 6e6, others]).toEqual([true, []]);
@@ -136,7 +136,7 @@ describe('a bundle runs far from node_modules', () => {
       module: { rules: [{ test: /\.node$/, loader: require.resolve('node-loader') }] },
     };
     const script = `require('webpack')(${require('node:util').inspect(config, { depth: 9 })}, (error, stats) => console.log(error ?? stats.toString('errors-warnings')))`;
-    expect(run(ROOT, ['node', '-e', script])).toBe('\n');
+    expect(run(ROOT, ['node', '-e', script])).toBe('webpack compiled successfully\n');
     expect(run(out, ['node', 'main.js'])).toBe(APP_OUTPUT);
   });
 });

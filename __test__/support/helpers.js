@@ -12,6 +12,9 @@ const settle = () => new Promise((resolve) => setImmediate(resolve));
 
 const never = () => new Promise(() => {});
 
+/** The result as text, or the name of the error. */
+const nameOf = (promise) => promise.then(String, (error) => error.name ?? error);
+
 /** Keeps the thread busy. */
 function block(millis) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, millis);
@@ -79,6 +82,7 @@ module.exports = {
   sleep,
   settle,
   never,
+  nameOf,
   block,
   until,
   manualTasks,

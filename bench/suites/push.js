@@ -2,7 +2,7 @@
 
 // Callback tasks with two arguments, which all finish together on the next tick.
 
-const { OURS, LIMIT, load, millisOf, perTask } = require('../measure');
+const { OURS, LIMIT, load, millisOf, perTask, keepAdding } = require('../measure');
 
 /** @typedef {(error: null, result: number) => void} Callback */
 
@@ -75,6 +75,15 @@ const rows = [
   row('100,000 at once', ALL, 1e5, 1e5),
   row('1,000,000 at once', ALL.slice(1), 1e6, 1e6),
   row('5,000,000 at once', ['fastq'], 5e6, 5e6),
+  {
+    name: 'a round trip through the threadsafe function',
+    contestants: [OURS],
+    async sample() {
+      // On a limit shared among threads, `ready` does nothing else.
+      const pipe = new (await load(OURS))(LIMIT, { shared: { name: 'bench' } });
+      return perTask(1e5, () => keepAdding(1e5, 1, () => pipe.ready()));
+    },
+  },
   {
     name: 'require',
     contestants: [OURS, ORIGINAL],

@@ -67,6 +67,9 @@ fn parse(bytes: &[u8]) -> io::Result<Gitignore> {
     if bytes.contains(&0) {
         return Err(io::Error::other("it has NUL bytes, as UTF-16 does, and git reads only UTF-8"));
     }
+    if !bytes.contains(&b'\n') && bytes.trim_ascii_end().contains(&b'\r') {
+        return Err(io::Error::other("its lines end in CR alone, and git reads only LF or CRLF"));
+    }
     let mut builder = GitignoreBuilder::new(".");
     builder.allow_unclosed_class(false);
     for line in String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').lines() {
