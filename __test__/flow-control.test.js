@@ -130,8 +130,8 @@ describe('idle', () => {
 
   test('waits for the reactions to a task that never started', async () => {
     const pipe = new Bagpipe(1);
-    pipe.pause(50);
-    pipe.add(never, { maxWait: 1 }).catch(() => pipe.add(settle));
+    pipe.pause();
+    pipe.add(never, { maxWait: 1 }).catch(() => pipe.resume() ?? pipe.add(settle));
     await pipe.onIdle();
     expect(pipe.stats()).toMatchObject({ waiting: 0, finished: 1 });
   });

@@ -81,7 +81,7 @@ describe.each([
       const [pipe, source, signals] = [new Bagpipe(3), counting(isAsync), []];
       const task = async (n, _, { signal }) => {
         signals.push(signal);
-        await sleep(n === 1 ? 5 : 30);
+        await sleep(n === 1 ? 5 : 400);
         throw n;
       };
       await expect(map(pipe, source.input, task)).rejects.toBe(1);
@@ -219,7 +219,7 @@ describe('mapIterable', () => {
 
   test('leaving the loop aborts the rest and closes the input', async () => {
     const [pipe, source, signals] = [new Bagpipe(2), counting(true), []];
-    const task = (n, _, { signal }) => signals.push(signal) && sleep(n ? 30 : 5);
+    const task = (n, _, { signal }) => signals.push(signal) && sleep(n ? 400 : 5);
     for await (const _ of pipe.mapIterable(source.input, task)) break;
     expect([source.isClosed, pipe.size]).toEqual([true, 0]);
     expect(signals.map(({ aborted }) => aborted)).toEqual([false, true, true]);
