@@ -204,6 +204,15 @@ function suite(startPeer, extraOptions) {
     );
   });
 
+  test('ready and close keep the process alive until they resolve', async () => {
+    const main = async (shared) => {
+      const pipe = new Bagpipe(1, { shared });
+      for (const _ of 'abc') await pipe.ready().then(() => pipe.close());
+      console.log(1);
+    };
+    expect(await reportOf(main, { context: shared })).toBe(1);
+  });
+
   test('a pipe can be used again after close', async () => {
     const pipe = pipeOf(1);
     const first = pipe.add(() => sleep(20));

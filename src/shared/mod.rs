@@ -55,9 +55,7 @@ pub trait Backend {
     fn disconnect(&mut self) {}
 
     /// Whether something is on its way that the process should not exit before. A wake follows.
-    fn is_busy(&self) -> bool {
-        false
-    }
+    fn is_busy(&self) -> bool;
 }
 
 #[cfg_attr(not(feature = "redis"), allow(dead_code))]

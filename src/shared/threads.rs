@@ -217,6 +217,10 @@ impl Backend for Member {
         self.is_connecting = true;
         self.waker.wake_by_ref();
     }
+
+    fn is_busy(&self) -> bool {
+        self.is_connecting
+    }
 }
 
 impl Drop for Member {
