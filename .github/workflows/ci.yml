@@ -98,13 +98,15 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
-        with: { node-version: 24, registry-url: 'https://registry.npmjs.org' }
+        with: { node-version: 24 }
       - run: npm ci --ignore-scripts
       - uses: actions/download-artifact@v4
         with: { path: artifacts }
       - name: Publish a package for each platform, and then the one that depends on them
         run: |
           test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NODE_AUTH_TOKEN"
           npm pkg set repository.type=git "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
           npx napi create-npm-dirs
           npx napi artifacts

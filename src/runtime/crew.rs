@@ -1,6 +1,6 @@
 //! A bounded number of threads, from tokio's blocking pool, that work through a board of jobs.
 //!
-//! A worker never sleeps on a job: it leaves when the board has none, and a later change to the board
+//! A worker never sleeps until a job comes: it leaves when the board has none, and a later change to the board
 //! recruits another. So work that is held back or abandoned holds no thread. One worker is recruited
 //! at a time, and recruits the next, which keeps the cost of waking threads off the caller.
 
