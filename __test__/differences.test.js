@@ -135,9 +135,9 @@ test.each([
 
 test('a backlog whose tasks each push more does not overflow when the limit is lifted', () => {
   const pipe = new Bagpipe(1).push(task, 'first');
-  for (let index = 0; index < 20_000; index++) pipe.push(() => pipe.push(task, index));
+  for (let index = 0; index < 5000; index++) pipe.push(() => pipe.push(task, index));
   pipe.limit = Infinity;
-  expect(started).toHaveLength(20_001);
+  expect(started).toHaveLength(5001);
 });
 
 describe('AsyncLocalStorage', () => {

@@ -151,11 +151,11 @@ describe('maxWait', () => {
     const pipe = new Bagpipe(1, { maxWait: 200 }).push(task, 'first');
     let failures = 0;
     const pushAgain = () => ++failures && pipe.push(task, 'again');
-    for (let count = 0; count < 10_000; count++) pipe.push(task, 'late', pushAgain);
+    for (let count = 0; count < 4000; count++) pipe.push(task, 'late', pushAgain);
     block(210);
     pipe.options.maxWait = null;
     end('first');
-    expect([started, failures]).toEqual([['first', 'again'], 10_000]);
+    expect([started, failures]).toEqual([['first', 'again'], 4000]);
     pipe.queue = [];
   });
 

@@ -3,11 +3,10 @@
 // A task that ends when what it returns has settled. It is settled once, whether by its own result,
 // a timeout or an abort, and frees its slot once.
 
-const { AsyncResource } = require('node:async_hooks');
 const { Verdict } = require('./native');
 const { verdictOf, ticketOf, isTracked } = require('./answers');
 const { raise, timeoutError } = require('./errors');
-const { triggerId } = require('./nesting');
+const { Scope } = require('./scope');
 const { TaskContext } = require('./task-context');
 const { Attempt } = require('./task-store');
 
@@ -27,13 +26,13 @@ class AsyncTask {
    * @param {Dispatcher} dispatcher
    * @param {Function} method
    * @param {import('./terms').Terms} terms
-   * @param {AsyncResource | null} scope Made on arrival, if the task does not simply start.
+   * @param {Scope | null} scope Made on arrival, if the task does not simply start.
    */
   constructor(dispatcher, method, terms, scope) {
     this.dispatcher = dispatcher;
     this.method = method;
     this.terms = terms;
-    this.scope = /** @type {AsyncResource} */ (scope);
+    this.scope = /** @type {Scope} */ (scope);
     /** Its ticket while it waits; RUNNING; or GONE, before it arrives and once it has left. */
     this.place = GONE;
     this.isSettled = false;
@@ -72,7 +71,7 @@ class AsyncTask {
     }
     if (answer === undefined) return;
     if (answer === Start) return this.start(this.dispatcher, answer);
-    this.scope ??= new AsyncResource('Bagpipe', triggerId());
+    this.scope ??= new Scope();
     if (verdictOf(answer) === Queued) this.place = ticketOf(answer);
     try {
       this.dispatcher.admit(this, answer);

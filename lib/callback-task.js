@@ -8,7 +8,8 @@
 const { AsyncResource } = require('node:async_hooks');
 const { isTracked } = require('./answers');
 const { expectFunction, raise, timeoutError } = require('./errors');
-const { triggerId, isTooDeep, defer } = require('./nesting');
+const { isTooDeep, defer } = require('./nesting');
+const { triggerId } = require('./scope');
 
 /** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
 
@@ -120,9 +121,13 @@ class CallbackTask extends AsyncResource {
     );
   }
 
-  /** @returns {AsyncResource} */
+  /** It is its own `Scope`, without the cost of another class between it and `AsyncResource`. */
   get scope() {
-    return this;
+    return /** @type {import('./scope').Scope} */ (this);
+  }
+
+  hasRef() {
+    return false;
   }
 
   /** @returns {unknown[]} */

@@ -2,12 +2,12 @@
 
 // Feeds a pipe from an iterable, a few items ahead. Subclasses say where the results go.
 
-const { AsyncResource } = require('node:async_hooks');
 const { Source } = require('./native');
 const { AsyncTask } = require('./async-task');
 const check = require('./checks');
 const { expectFunction } = require('./errors');
 const { Input } = require('./input');
+const { Scope } = require('./scope');
 const { subscribe, unsubscribe } = require('./signals');
 const { Terms, TASK_KEYS } = require('./terms');
 
@@ -79,7 +79,7 @@ class Mapping {
       options?.readAhead,
       DEFAULT_READ_AHEAD,
     );
-    this.scope = new AsyncResource('Bagpipe');
+    this.scope = new Scope();
     /** @type {MapItem[]} Those that are not settled, in no order. */
     this.items = [];
     this.pulled = 0;

@@ -3,8 +3,8 @@
 // A task that calls back at once starts the next inside its own call, so a backlog of them nests.
 // Past MAX_DEPTH, work is put off until the stack has unwound. All pipes share the one stack.
 
-const { AsyncResource, executionAsyncId } = require('node:async_hooks');
 const { uncaught } = require('./errors');
+const { Scope } = require('./scope');
 
 /** @typedef {import('./dispatcher').Dispatcher} Dispatcher */
 
@@ -18,12 +18,6 @@ const nesting = {
   isCatchingUp: false,
 };
 
-/**
- * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
- * nothing but lets V8 store the id in the record itself.
- */
-const triggerId = () => Math.trunc(executionAsyncId());
-
 const isTooDeep = () => nesting.depth >= MAX_DEPTH;
 
 /**
@@ -34,7 +28,7 @@ const isTooDeep = () => nesting.depth >= MAX_DEPTH;
  * @param {ArrayLike<unknown>} args
  */
 function defer({ watchers }, method, self, args) {
-  const scope = new AsyncResource('Bagpipe');
+  const scope = new Scope();
   watchers.enter();
   nesting.deferred.push(() => {
     scope.runInAsyncScope(uncaught, null, () => Reflect.apply(method, self, args));
@@ -68,4 +62,4 @@ function nest(task, method, dispatcher, answer) {
   if (nesting.deferred.length > 0 && nesting.depth === 0 && !nesting.isCatchingUp) catchUp();
 }
 
-module.exports = { triggerId, isTooDeep, defer, nest };
+module.exports = { isTooDeep, defer, nest };

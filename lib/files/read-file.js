@@ -2,11 +2,10 @@
 
 // `readFile`. Whatever is out of the ordinary goes to Node's own, which so gives its own errors.
 
-const { AsyncResource } = require('node:async_hooks');
 const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../native');
 const { raise } = require('../errors');
-const { triggerId } = require('../nesting');
+const { Scope } = require('../scope');
 const { nativePath } = require('./paths');
 const { scratch, systemError, Unpacker } = require('./unpack');
 
@@ -14,7 +13,7 @@ const { scratch, systemError, Unpacker } = require('./unpack');
 
 const ENOUGH_FOR_A_TURN = 64;
 
-class Read extends AsyncResource {
+class Read extends Scope {
   /**
    * @param {string | Buffer} path
    * @param {BufferEncoding | undefined} encoding
@@ -22,7 +21,7 @@ class Read extends AsyncResource {
    * @param {Callback} callback
    */
   constructor(path, encoding, signal, callback) {
-    super('BagpipeReadFile', triggerId());
+    super();
     this.path = path;
     this.encoding = encoding;
     this.signal = signal;
