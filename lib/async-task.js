@@ -5,7 +5,7 @@
 
 const { Verdict } = require('./native');
 const { verdictOf, ticketOf, isTracked } = require('./answers');
-const { raise, timeoutError } = require('./errors');
+const { raise, timeoutError, uncaught } = require('./errors');
 const { Scope } = require('./scope');
 const { TaskContext } = require('./task-context');
 const { Attempt } = require('./task-store');
@@ -231,11 +231,7 @@ function rejected(error) {
   if (!this.hasTimedOut) return this.task.release(this.receipt, false, error);
   // A function that gives up because its signal says so has nothing new to report.
   if ((error?.cause ?? error)?.name === 'BagpipeTimeoutError') return;
-  try {
-    this.task.dispatcher.pipe.emit('outdated', error);
-  } catch (fromListener) {
-    raise(fromListener);
-  }
+  uncaught(() => this.task.dispatcher.pipe.emit('outdated', error));
 }
 
 module.exports = { AsyncTask };

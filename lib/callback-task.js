@@ -7,7 +7,7 @@
 
 const { AsyncResource } = require('node:async_hooks');
 const { isTracked } = require('./answers');
-const { expectFunction, raise, timeoutError } = require('./errors');
+const { expectFunction, raise, timeoutError, uncaught } = require('./errors');
 const { isTooDeep, defer } = require('./nesting');
 const { triggerId } = require('./scope');
 
@@ -77,11 +77,7 @@ function run(dispatcher, receipt, attempt, hasWaited, method, callback, count, f
  * @param {Function} callback
  */
 function deliverThrow(error, done, callback) {
-  try {
-    done?.(error);
-  } catch (fromCallback) {
-    raise(fromCallback);
-  }
+  uncaught(() => done?.(error));
   if (done === null || callback === noCallback) raise(error);
 }
 

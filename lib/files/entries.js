@@ -7,9 +7,11 @@ const { systemError, Unpacker } = require('./unpack');
 
 /** @typedef {{ path: string, type: string, data?: string | Buffer, pathBuffer?: Buffer }} Entry */
 
-/** @type {string[]} By the code of the first letter. */
-const TYPES = [];
-for (const type of ['file', 'directory', 'symlink', 'other']) TYPES[type.charCodeAt(0)] = type;
+const TYPES = ['file', 'directory', 'symlink', 'other'];
+
+/** @type {string[]} By the code of the first letter, which is how the addon names a type. */
+const TYPES_BY_CODE = [];
+for (const type of TYPES) TYPES_BY_CODE[type.charCodeAt(0)] = type;
 
 /**
  * @param {string} paths
@@ -20,7 +22,10 @@ function entriesOf(paths, kinds) {
   const entries = new Array(kinds.length);
   for (let index = 0, start = 0; index < kinds.length; index++) {
     const end = paths.indexOf('\0', start);
-    entries[index] = { path: paths.slice(start, end), type: TYPES[kinds.charCodeAt(index)] };
+    entries[index] = {
+      path: paths.slice(start, end),
+      type: TYPES_BY_CODE[kinds.charCodeAt(index)],
+    };
     start = end + 1;
   }
   return entries;
@@ -74,4 +79,4 @@ function unpackEntries({ paths, kinds, contents, failures }, encoding) {
   };
 }
 
-module.exports = { unpackEntries };
+module.exports = { TYPES, unpackEntries };

@@ -2,9 +2,9 @@
 
 const check = require('../checks');
 const { expectFunction, invalid } = require('../errors');
+const { TYPES } = require('./entries');
 
 const MAX_GLOBS = 10_000;
-const TYPES = ['file', 'directory', 'symlink', 'other'];
 
 const KEYS = [
   'types',
