@@ -137,6 +137,12 @@ test('follows more links in a row than the system would in one path', async () =
   ]);
 });
 
+test('return drops a batch that has been taken and not yet yielded', async () => {
+  const root = makeTree({ '.gitignore': '\0', a: '' });
+  const entries = walk(root, { gitignore: true, onError: () => entries.return() });
+  expect(await entries.next()).toEqual({ done: true });
+});
+
 describe('links', () => {
   const root = makeTree({
     'a/file': '',

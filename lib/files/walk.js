@@ -83,6 +83,7 @@ class Walk {
   #entries = [];
   /** @type {Promise<void> | null} */
   #loading = null;
+  #isLeft = false;
 
   /** @param {Batches} batches */
   constructor(batches) {
@@ -102,6 +103,7 @@ class Walk {
   }
 
   async return() {
+    this.#isLeft = true;
     this.#batches.close();
     this.#entries = [];
     return { value: undefined, done: true };
@@ -128,7 +130,7 @@ class Walk {
     this.#entries = [];
     return (this.#loading ??= this.#batches
       .next()
-      .then((entries) => void (this.#entries = entries))
+      .then((entries) => void (this.#entries = this.#isLeft ? [] : entries))
       .finally(() => (this.#loading = null)));
   }
 }
