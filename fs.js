@@ -1,7 +1,7 @@
 'use strict';
 
-const { readFile } = require('./lib/files/read-file');
-const { walk } = require('./lib/files/walk');
+const { readFile } = require('./lib/fs/read-file');
+const { walk } = require('./lib/fs/walk');
 
 // In this form, Node finds the names for `import { readFile, walk }`.
 module.exports = { readFile, walk };

@@ -12,12 +12,15 @@ import { EventEmitter } from 'node:events';
  */
 declare class Bagpipe extends EventEmitter {
   /**
-   * @param limit How many tasks may run at once, rounded up. Below 1, there is no limit.
+   * @param limit How many tasks may run at once, rounded up. With 0 or less, there is no limit.
    * @param options A boolean stands for `{ disabled }`.
    */
   constructor(limit: number, options?: Bagpipe.Options | boolean | null);
 
-  /** Raising it starts waiting tasks at once. Lowering it stops nothing that runs. */
+  /**
+   * Raising it starts waiting tasks at once. Lowering it stops nothing that runs. Lowering it to 0 holds
+   * promise tasks until it is raised, while a new `push` starts at once, as in the original.
+   */
   limit: number;
   /** How many slots are in use. */
   active: number;
@@ -68,7 +71,7 @@ declare class Bagpipe extends EventEmitter {
   ): (this: ThisParameterType<Fn>, ...args: Parameters<Fn>) => Promise<Awaited<ReturnType<Fn>>>;
 
   /**
-   * The results of `fn` for each item, in input order. The input is pulled lazily, and its items are
+   * The results of `fn` for each item, in input order. An item is pulled when it can start, and is
    * never refused. The first failure rejects, aborts the signals of the rest, and closes the input.
    */
   map<Item, Result>(
@@ -78,7 +81,7 @@ declare class Bagpipe extends EventEmitter {
   ): Promise<Awaited<Result>[]>;
 
   /**
-   * As `map`, but yields the results, and runs at most `limit + readAhead` items ahead of the loop.
+   * As `map`, but yields the results, and runs at most `limit + (readAhead ?? 64)` items ahead.
    * Leaving the loop aborts the rest and closes the input.
    */
   mapIterable<Item, Result>(
@@ -135,9 +138,9 @@ declare class Bagpipe extends EventEmitter {
 
 declare namespace Bagpipe {
   interface Options {
-    /** Lifts the limit. A pushed task then has no timeout either. @default false */
+    /** Lifts the limit, and starts what waits. A pushed task then has no timeout either. @default false */
     disabled?: boolean;
-    /** Fails a task with `TooMuchAsyncCallError` once `queueLength` tasks wait. @default false */
+    /** Fails a task that cannot start with `TooMuchAsyncCallError`, once `queueLength` tasks wait. @default false */
     refuse?: boolean;
     /** Sets `queueLength` to the limit times this, once. @default 1 */
     ratio?: number;
@@ -145,7 +148,7 @@ declare namespace Bagpipe {
     timeout?: number | null;
     /** Sliding windows, all of which hold. @example [{ limit: 10, interval: 1000 }, { limit: 1000, interval: 3_600_000 }] */
     rate?: Rate | readonly Rate[] | null;
-    /** Ms that a task may wait for its first start before it fails with `BagpipeWaitError`. */
+    /** Ms that a task may wait for its first start before it fails with `BagpipeWaitError`. Maps are exempt. */
     maxWait?: number | null;
     /** How many tasks of one `key` may run at once. */
     perKey?: number | null;
@@ -216,7 +219,10 @@ declare namespace Bagpipe {
   };
 
   type MapOptions<Item> = VaryingOptions<[item: Item, index: number]> & {
-    /** How many items may wait. Keys and priorities act among those. @default 64 */
+    /**
+     * How many items to pull before they can start. Keys and priorities act among those.
+     * @default 64 if `key` or `priority` is a function, and otherwise none
+     */
     readAhead?: number;
   };
 

@@ -1,12 +1,14 @@
 'use strict';
 
-// The public class. index.d.ts documents each member; lib/dispatcher.js does the work.
+// The public class. index.d.ts documents each member, and docs/architecture.md follows a `push`.
 
 const { EventEmitter } = require('node:events');
-const { Gauge } = require('./lib/native');
-const { CallbackTask, noCallback } = require('./lib/callback-task');
-const { Dispatcher } = require('./lib/dispatcher');
-const { expectFunction } = require('./lib/errors');
+const { Op, Count } = require('./lib/core/addon.js');
+const { Dispatcher, DISPATCHER } = require('./lib/core/dispatcher.js');
+const { expectFunction } = require('./lib/core/errors.js');
+const { readOptions, toSettings } = require('./lib/options/pipe-options.js');
+const { defineFields, freeSlot, runNow } = require('./lib/original/fields.js');
+const { noCallback, push } = require('./lib/tasks/callback-task.js');
 
 /**
  * Loads a module at its first use, so that a program which only pushes does not wait for the rest.
@@ -19,56 +21,14 @@ function lazy(load) {
   return () => (loaded ??= load());
 }
 
-const checks = lazy(() => require('./lib/checks'));
-const control = lazy(() => require('./lib/control'));
-const maps = lazy(() => require('./lib/map'));
-const mapIterables = lazy(() => require('./lib/map-iterable'));
-const promises = lazy(() => require('./lib/promise-task'));
-const queueView = lazy(() => require('./lib/queue-view'));
+const checks = lazy(() => require('./lib/options/checks.js'));
+const control = lazy(() => require('./lib/core/control.js'));
+const links = lazy(() => require('./lib/shared/link.js'));
+const maps = lazy(() => require('./lib/map/to-array.js'));
+const mapIterables = lazy(() => require('./lib/map/to-iterable.js'));
+const promises = lazy(() => require('./lib/tasks/promise-task.js'));
 
-/** A symbol and not a private field, so that a pipe still works behind a `Proxy`. */
-const DISPATCHER = Symbol('dispatcher');
-
-/**
- * Describes one of the original's fields. Like those, it is an own, enumerable property.
- * @param {(dispatcher: Dispatcher) => unknown} read
- * @param {(dispatcher: Dispatcher, value: any) => void} write
- * @returns {PropertyDescriptor & ThisType<Bagpipe>}
- */
-const field = (read, write) => ({
-  enumerable: true,
-  configurable: true,
-  get() {
-    return read(this[DISPATCHER]);
-  },
-  set(value) {
-    write(this[DISPATCHER], value);
-  },
-});
-
-/** @param {'limit' | 'queueLength'} key */
-const setting = (key) =>
-  field(
-    ({ options }) => options.values[key],
-    ({ options }, value) => options.update({ [key]: value }),
-  );
-
-const FIELDS = Object.entries({
-  limit: setting('limit'),
-  active: field(
-    (dispatcher) => dispatcher.read(Gauge.Active),
-    (dispatcher, active) => control().setActive(dispatcher, Number(active)),
-  ),
-  queue: field(
-    (dispatcher) => queueView().queueOf(dispatcher).proxy,
-    (dispatcher, entries) => queueView().assignQueue(dispatcher, entries),
-  ),
-  options: field(
-    ({ options }) => options.view,
-    ({ options }, given) => options.replace(given),
-  ),
-  queueLength: setting('queueLength'),
-});
+const LINK = Symbol('link');
 
 /**
  * Programs written for the original put properties of their own on a pipe, under any name.
@@ -92,8 +52,11 @@ class Bagpipe extends EventEmitter {
    */
   constructor(limit, options) {
     super();
-    for (const [name, descriptor] of FIELDS) Object.defineProperty(this, name, descriptor);
-    this[DISPATCHER] = new Dispatcher(this, limit, options);
+    defineFields(this);
+    const settings = toSettings(readOptions(options, limit));
+    const isShared = (settings.given.shared ?? null) !== null;
+    this[LINK] = isShared ? new (links().Link)(this, settings) : null;
+    this[DISPATCHER] = this[LINK]?.pipe ?? new Dispatcher(this, settings);
   }
 
   /**
@@ -103,7 +66,7 @@ class Bagpipe extends EventEmitter {
    * @param {unknown} [third]
    */
   push(method, first, second, third) {
-    expectFunction('method', method);
+    if (typeof method !== 'function') expectFunction('method', method);
     let count = arguments.length - 1;
     // Constant positions let V8 do without an `arguments` object.
     let callback =
@@ -114,7 +77,7 @@ class Bagpipe extends EventEmitter {
       first = new Array(count);
       for (let index = 0; index < count; index++) first[index] = arguments[index + 1];
     }
-    this[DISPATCHER].push(method, callback, count, first, second);
+    push(this[DISPATCHER], method, callback, count, first, second);
     return this;
   }
 
@@ -123,7 +86,7 @@ class Bagpipe extends EventEmitter {
   }
 
   _next() {
-    control().freeSlot(this[DISPATCHER]);
+    freeSlot(this[DISPATCHER]);
   }
 
   /**
@@ -131,8 +94,7 @@ class Bagpipe extends EventEmitter {
    * @param {unknown[]} args
    */
   run(method, args) {
-    const dispatcher = this[DISPATCHER];
-    dispatcher.admit(CallbackTask.from(method, args), dispatcher.scheduler.run());
+    runNow(this[DISPATCHER], method, args);
   }
 
   /**
@@ -181,13 +143,13 @@ class Bagpipe extends EventEmitter {
   }
 
   onIdle() {
-    return this[DISPATCHER].watchers.onIdle();
+    return this[DISPATCHER].idleness.wait();
   }
 
   /** @param {unknown} limit */
   onSizeLessThan(limit) {
     try {
-      return this[DISPATCHER].watchers.onSizeLessThan(checks().positive('limit', limit));
+      return this[DISPATCHER].onSizeLessThan(checks().positive('limit', limit));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -195,13 +157,11 @@ class Bagpipe extends EventEmitter {
 
   /** @param {unknown} [ms] */
   pause(ms = Infinity) {
-    this[DISPATCHER].scheduler.pause(checks().notNegative('ms', ms));
-    this[DISPATCHER].catchUp();
+    this[DISPATCHER].control(Op.Pause, checks().notNegative('ms', ms));
   }
 
   resume() {
-    this[DISPATCHER].scheduler.resume();
-    this[DISPATCHER].advance();
+    this[DISPATCHER].control(Op.Resume);
   }
 
   clear() {
@@ -209,21 +169,20 @@ class Bagpipe extends EventEmitter {
   }
 
   stats() {
-    return { ...this[DISPATCHER].native.stats() };
+    return control().stats(this[DISPATCHER]);
   }
 
   async ready() {
-    await this[DISPATCHER].link?.ready();
+    await this[LINK]?.ready();
   }
 
   async close() {
-    const { watchers, link } = this[DISPATCHER];
-    await watchers.onIdle();
-    await link?.disconnect();
+    await this[DISPATCHER].idleness.wait();
+    await this[LINK]?.disconnect();
   }
 
   get size() {
-    return this[DISPATCHER].read(Gauge.Waiting);
+    return this[DISPATCHER].read(Count.Waiting);
   }
 
   set size(value) {
@@ -231,7 +190,7 @@ class Bagpipe extends EventEmitter {
   }
 
   get isPaused() {
-    return this[DISPATCHER].scheduler.isPaused();
+    return this[DISPATCHER].read(Count.IsPaused) === 1;
   }
 
   set isPaused(value) {

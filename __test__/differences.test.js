@@ -186,10 +186,32 @@ test('a refused push needs no callback', () => {
 test.each([
   [undefined, 'undefined'],
   ['ten', "'ten'"],
-])('a push under the limit %p throws', (limit, shown) => {
-  const push = () => new Bagpipe(limit).push(task, 'a');
-  expect(push).toThrow(TypeError);
-  expect(push).toThrow(`Expected \`limit\` to be a number, but received ${shown}`);
+])(
+  'a push under the limit %p fails its callback, and throws only if it has none',
+  (limit, shown) => {
+    const message = `Expected \`limit\` to be a number, but received ${shown}`;
+    const callback = jest.fn();
+    new Bagpipe(limit).push(task, 'a', callback);
+    expect([callback.mock.calls, started]).toEqual([[[new TypeError(message)]], []]);
+    expect(() => new Bagpipe(limit).push(task, 'a')).toThrow(new TypeError(message));
+  },
+);
+
+test('a limit between 0 and 1 is 1', () => {
+  const pipe = new Bagpipe(0.5).push(task, 'a').push(task, 'b');
+  expect([started, pipe.active]).toEqual([['a'], 1]);
+});
+
+test('disabling a pipe starts what waits', () => {
+  const pipe = new Bagpipe(1).push(task, 'a').push(task, 'b').push(task, 'c');
+  pipe.options.disabled = true;
+  expect([started, pipe.active]).toEqual([['a', 'b', 'c'], 1]);
+});
+
+test('queue = null drops what waits', () => {
+  const pipe = new Bagpipe(1).push(task, 'a').push(task, 'b');
+  pipe.queue = null;
+  expect(pipe.queue).toEqual([]);
 });
 
 test('a task that is not a function throws, and nothing is queued', () => {

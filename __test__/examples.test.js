@@ -53,18 +53,28 @@ test('hash-tree says what is wrong with a directory that is not there', async ()
   expect([code, stderr]).toEqual([1, expect.stringMatching(/^ENOENT.*nowhere/)]);
 });
 
-test('the crawler keeps to its limits, as its servers see them', async () => {
-  const arrivals = [];
-  let [mostAtOnce, askedToWait] = [0, null];
+/** Runs in the crawler's process, since a request reaches its server only some time after it starts. */
+function timeFetches() {
+  const [{ fetch }, log] = [globalThis, { starts: [], askedToWait: null }];
+  globalThis.fetch = async (...args) => {
+    log.starts.push(performance.now());
+    const response = await fetch(...args);
+    if (response.status === 503) log.askedToWait = performance.now();
+    return response;
+  };
+  process.on('exit', () => console.error(JSON.stringify(log)));
+}
+
+test('the crawler keeps to its limits', async () => {
+  let [mostAtOnce, hasAskedToWait] = [0, false];
   const servers = [1, 2].map(() => {
     let open = 0;
     return http.createServer(async ({ url }, response) => {
-      arrivals.push(performance.now());
       mostAtOnce = Math.max(mostAtOnce, ++open);
       await sleep(30);
       open--;
-      if (url === '/7' && askedToWait === null) {
-        askedToWait = performance.now();
+      if (url === '/7' && !hasAskedToWait) {
+        hasAskedToWait = true;
         return response.writeHead(503, { 'retry-after': '2' }).end();
       }
       const links = Array.from({ length: 11 }, (_, page) => `<a href="/${page}">`);
@@ -73,18 +83,17 @@ test('the crawler keeps to its limits, as its servers see them', async () => {
   });
   await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
   const urls = servers.map((server) => `http://127.0.0.1:${server.address().port}/`);
-  const { stdout } = await start(process.execPath, [example('crawler.js'), ...urls]).result;
+  const preload = path.join(makeTree({ 'preload.js': `(${timeFetches})()` }), 'preload.js');
+  const args = ['--require', preload, example('crawler.js'), ...urls];
+  const { stdout, stderr } = await start(process.execPath, args).result;
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
 
   expect(stdout).toMatch(/24 pages in 25 requests\n$/);
   expect(mostAtOnce).toBe(2);
-  // A request arrives a while after its start. The first two also wait for `fetch` to load.
-  const slack = 400;
-  const later = arrivals.slice(2);
-  expect(Math.min(...later.slice(10).map((at, index) => at - later[index]))).toBeGreaterThan(
-    1000 - slack,
-  );
-  expect(arrivals.filter((at) => at > askedToWait + slack && at < askedToWait + 2000)).toEqual([]);
+  const { starts, askedToWait } = JSON.parse(stderr);
+  const spans = starts.slice(10).map((at, index) => at - starts[index]);
+  expect(Math.min(...spans)).toBeGreaterThanOrEqual(1000);
+  expect(starts.find((at) => at > askedToWait)).toBeGreaterThanOrEqual(askedToWait + 2000);
 });
 
 describe('the examples in the manual', () => {

@@ -157,14 +157,17 @@ test.each(['left', 'aborted', 'abandoned'])(
   },
 );
 
-test('a slow consumer holds the walk back', async () => {
+onLinux()('a slow consumer holds the walk back', async () => {
   const root = makeTree(manyFiles(300, () => ''));
   for (const { path } of await walk(root).toArray()) fs.truncateSync(path, 1e6);
   const main = async (root) => {
     const bytesRead = () =>
       Number(/rchar: (\d+)/.exec(require('node:fs').readFileSync('/proc/self/io'))[1]);
     await require(`${ROOT}/fs`).walk(root, { read: true, limit: 2 }).next();
-    await sleep(300);
+    // Its workers leave once they have nothing that they may do.
+    const names = () =>
+      require('node:child_process').execSync(`cat /proc/${process.pid}/task/*/comm 2>&1 || true`);
+    await until(() => !names().includes('bagpipe-files'));
     console.log(bytesRead() / 1e6);
   };
   expect(await reportOf(main, { context: root })).toBeLessThan(15);

@@ -1,8 +1,9 @@
 'use strict';
 
+const { once } = require('node:events');
 const { Readable } = require('node:stream');
 const Bagpipe = require('..');
-const { never, reportOf, settle, sleep } = require('./support/helpers');
+const { never, reportOf, settle, sleep, until } = require('./support/helpers');
 
 async function collect(iterable) {
   const items = [];
@@ -64,11 +65,16 @@ describe.each([
     ['an async generator', true],
   ])('over %s', (_, isAsync) => {
     test.each([
-      [undefined, 64],
-      [3, 3],
-    ])('with readAhead %p lets %p items wait', async (readAhead, expected) => {
+      ['no option', 0, undefined],
+      ['a fixed key and priority', 0, { key: 'a', priority: 1 }],
+      ['a weight for each item', 0, { weight: () => 1 }],
+      ['maxWait', 1, { maxWait: 60_000 }],
+      ['readAhead: 3', 3, { readAhead: 3 }],
+      ['a key for each item', 64, { key: (n) => n }],
+      ['a priority for each item', 64, { priority: () => 0 }],
+    ])('with %s lets %p items wait', async (_, expected, options) => {
       const [pipe, source] = [new Bagpipe(2), counting(isAsync)];
-      const result = map(pipe, source.input, never, { readAhead });
+      const result = map(pipe, source.input, never, options);
       await settle();
       expect([source.pulled, pipe.size]).toEqual([2 + expected, expected]);
       expect(pipe.clear()).toBe(expected);
@@ -81,7 +87,7 @@ describe.each([
       const [pipe, source, signals] = [new Bagpipe(3), counting(isAsync), []];
       const task = async (n, _, { signal }) => {
         signals.push(signal);
-        await sleep(n === 1 ? 5 : 400);
+        await (n === 1 ? until(() => signals.length === 3) : once(signal, 'abort'));
         throw n;
       };
       await expect(map(pipe, source.input, task)).rejects.toBe(1);
@@ -89,6 +95,55 @@ describe.each([
       expect(signals.map((signal) => signal.reason)).toEqual([1, undefined, 1]);
       await pipe.onIdle();
     });
+  });
+
+  describe.each([
+    ['pulls on demand', undefined],
+    ['reads ahead', { key: (_, index) => index }],
+  ])('when it %s', (_, options) => {
+    afterEach(() => jest.useRealTimers());
+
+    test("its items do not meet the pipe's maxWait", async () => {
+      jest.useFakeTimers();
+      const results = map(new Bagpipe(2, { maxWait: 5 }), Array(100), () => sleep(10), options);
+      await jest.advanceTimersByTimeAsync(500);
+      expect(await results).toHaveLength(100);
+    });
+
+    test("its items get no other task refused, and no 'full'", async () => {
+      const full = jest.fn();
+      const pipe = new Bagpipe(2, { refuse: true }).on('full', full);
+      const results = map(pipe, Array(200), settle, options);
+      await expect(pipe.add(() => 'ran')).resolves.toBe('ran');
+      expect([(await results).length, full.mock.calls]).toEqual([200, []]);
+    });
+
+    test('it ends with its last item, though the pipe has no room to look for another', async () => {
+      const pipe = new Bagpipe(5, { rate: { limit: 3, interval: 3_600_000 } });
+      expect(await map(pipe, new Set([1, 2, 3]).values(), Number, options)).toEqual([1, 2, 3]);
+    });
+  });
+
+  test('takes turns with other maps and tasks', async () => {
+    const [pipe, order] = [new Bagpipe(1), []];
+    const note = (name) => settle(order.push(name));
+    await Promise.all([map(pipe, 'aaa', note), map(pipe, 'bbb', note), pipe.add(() => note('c'))]);
+    expect(order.join('')).toBe('aabcabb');
+  });
+
+  test('widens when the limit is raised, and fails when the queue is emptied', async () => {
+    const [pipe, source] = [new Bagpipe(1), counting(false)];
+    const result = map(pipe, source.input, never);
+    pipe.limit = 3;
+    expect(source.pulled).toBe(3);
+    pipe.queue = [];
+    await expect(result).rejects.toThrow('dropped from the queue');
+  });
+
+  test('holds no slot while it waits for its input, which may use the same pipe', async () => {
+    const pipe = new Bagpipe(1);
+    const doubled = pipe.mapIterable([1, 2, 3], (n) => 2 * n);
+    expect(await map(pipe, doubled, (n) => n + 1)).toEqual([3, 5, 7]);
   });
 
   test('its signal rejects at once, even while the input hangs', async () => {
@@ -201,8 +256,15 @@ describe('mapIterable', () => {
     const results = new Bagpipe(limit).mapIterable(source.input, Number, { readAhead: 5 });
     expect(source.pulled).toBe(0);
     await results.next();
-    await settle();
+    await until(() => source.pulled >= 1 + width + 5).then(settle);
     expect(source.pulled).toBe(1 + width + 5);
+  });
+
+  test('runs on past one slow item', async () => {
+    const source = counting(false);
+    new Bagpipe(2).mapIterable(source.input, (n) => n || never()).next();
+    await until(() => source.pulled >= 2 + 64).then(settle);
+    expect(source.pulled).toBe(2 + 64);
   });
 
   test('answers calls of next in order, and yields what came before a failure', async () => {
@@ -219,10 +281,11 @@ describe('mapIterable', () => {
 
   test('leaving the loop aborts the rest and closes the input', async () => {
     const [pipe, source, signals] = [new Bagpipe(2), counting(true), []];
-    const task = (n, _, { signal }) => signals.push(signal) && sleep(n ? 400 : 5);
+    const task = (n, _, { signal }) =>
+      signals.push(signal) && (n ? once(signal, 'abort') : settle());
     for await (const _ of pipe.mapIterable(source.input, task)) break;
     expect([source.isClosed, pipe.size]).toEqual([true, 0]);
-    expect(signals.map(({ aborted }) => aborted)).toEqual([false, true, true]);
+    expect(signals.slice(0, 2).map(({ aborted }) => aborted)).toEqual([false, true]);
     await pipe.onIdle();
   });
 

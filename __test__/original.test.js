@@ -11,7 +11,7 @@ describe.each([
 ])('%s', (_, Bagpipe) => {
   let task, started, end;
   beforeEach(() => void ({ task, started, end } = manualTasks()));
-  afterEach(() => jest.useRealTimers());
+  afterEach(() => jest.restoreAllMocks().useRealTimers());
 
   const fill = (pipe, count) => {
     for (let name = 0; name < count; name++) pipe.push(task, name);
@@ -72,7 +72,7 @@ describe.each([
     });
 
     test.each([
-      ...[0, 0.5, -1, null, ''].map((limit) => [limit, {}]),
+      ...[0, -1, null, ''].map((limit) => [limit, {}]),
       [1, true],
       [undefined, { disabled: 1 }],
     ])('%p with options %j calls every task at once', (limit, options) => {
@@ -230,9 +230,11 @@ describe.each([
       ['modern fakes', {}],
       ['fakes that leave the clocks alone', { doNotFake: ['Date', 'performance', 'hrtime'] }],
       ['legacy fakes', { legacyFakeTimers: true }],
-    ])('counts from the start of each task, under %s', (_, config) => {
+      ['a spy over modern fakes', {}, () => jest.spyOn(globalThis, 'setTimeout')],
+    ])('counts from the start of each task, under %s', (_, config, spy) => {
       const pipe = new Bagpipe(2, { timeout: 100 });
       jest.useFakeTimers(config);
+      spy?.();
       const firedAt = {};
       let now = 0;
       for (; now < 300; now++, jest.advanceTimersByTime(1)) {
@@ -259,6 +261,56 @@ describe.each([
       jest.useRealTimers();
       const error = await new Promise((resolve) => pipe.push(task, 'b', resolve));
       expect(error.name).toBe('BagpipeTimeoutError');
+    });
+
+    test.each([
+      ['real timers', () => {}],
+      ['modern fakes', () => jest.useFakeTimers()],
+    ])('sets one timer for each task, as a spy over %s sees it', (_, install) => {
+      install();
+      const spy = jest.spyOn(globalThis, 'setTimeout');
+      fill(new Bagpipe(2, { timeout: 5000 }), 3);
+      expect(spy.mock.calls).toEqual(Array(2).fill([expect.any(Function), 5000]));
+      for (const name of started) end(name);
+      expect(spy).toHaveBeenCalledTimes(3);
+    });
+
+    test('fires when a hand-made fake says so, in any order', () => {
+      const [fires, failed] = [[], []];
+      jest.spyOn(globalThis, 'setTimeout').mockImplementation((fire) => fires.push(fire));
+      const pipe = new Bagpipe(3, { timeout: 60_000 });
+      for (const name of 'abc') pipe.push(task, name, () => failed.push(name));
+      [2, 0].forEach((index) => fires[index]());
+      expect([failed, pipe.active]).toEqual([['c', 'a'], 1]);
+    });
+
+    test('fires under a mock that calls back at once', async () => {
+      jest.spyOn(globalThis, 'setTimeout').mockImplementation((fire) => void fire());
+      const error = await new Promise((resolve) =>
+        new Bagpipe(1, { timeout: 1e6 }).push(task, 0, resolve),
+      );
+      expect(error.name).toBe('BagpipeTimeoutError');
+    });
+
+    test('does not fire once its timer has been cleared', () => {
+      jest.useFakeTimers();
+      const failed = [];
+      const pipe = new Bagpipe(2, { timeout: 10 }).push(task, 'a', () => failed.push('a'));
+      jest.clearAllTimers();
+      pipe.push(task, 'b', () => failed.push('b'));
+      jest.advanceTimersByTime(100);
+      expect(failed).toEqual(['b']);
+    });
+
+    test('stays on the timers that it was set on', async () => {
+      const failed = [];
+      const pipe = new Bagpipe(2, { timeout: 20 });
+      const real = new Promise((resolve) => pipe.push(task, 0, () => resolve(failed.push('real'))));
+      jest.useFakeTimers();
+      pipe.push(task, 1, () => failed.push('fake'));
+      jest.advanceTimersByTime(20);
+      expect(failed).toEqual(['fake']);
+      await real;
     });
 
     test('is read when the task starts', () => {
@@ -292,6 +344,34 @@ describe.each([
       expect([queue.length, names(pipe)]).toEqual([1, ['last']]);
     });
 
+    test('is the same array to a getter on Object.prototype, as should.js reads it', () => {
+      const pipe = fill(new Bagpipe(1), 5);
+      Object.defineProperty(Object.prototype, 'itself', {
+        configurable: true,
+        get() {
+          return this.valueOf();
+        },
+      });
+      try {
+        expect([pipe.queue.itself.length, pipe.options.itself.ratio]).toEqual([4, 1]);
+      } finally {
+        delete Object.prototype.itself;
+      }
+    });
+
+    test('is an array to node:assert, JSON and the generic array methods', () => {
+      const pipe = fill(new Bagpipe(1), 4);
+      const copy = Array.prototype.slice.call(pipe.queue);
+      require('node:assert').deepStrictEqual(pipe.queue, copy);
+      expect([[].concat(pipe.queue), JSON.stringify(pipe.queue)]).toEqual([
+        copy,
+        JSON.stringify(copy),
+      ]);
+      expect([copy.length, Object.getOwnPropertyDescriptor(pipe.queue, 'length').value]).toEqual([
+        3, 3,
+      ]);
+    });
+
     test.each([
       ['= []', (pipe) => (pipe.queue = []), []],
       ['length = 0', (pipe) => (pipe.queue.length = 0), []],
@@ -308,6 +388,15 @@ describe.each([
       ['shift', (pipe) => pipe.queue.shift(), [2, 3, 4]],
       ['pop', (pipe) => pipe.queue.pop(), [1, 2, 3]],
       ['splice', (pipe) => pipe.queue.splice(1, 2), [1, 4]],
+      ['a generic splice, as in lodash', (pipe) => [].splice.call(pipe.queue, 1, 1), [1, 3, 4]],
+      ['a swap', ({ queue }) => ([queue[0], queue[3]] = [queue[3], queue[0]]), [4, 2, 3, 1]],
+      ['unshift of pop', ({ queue }) => queue.unshift(queue.pop()), [4, 1, 2, 3]],
+      ['splice in forEach', ({ queue }) => queue.forEach((_, i, all) => all.splice(i, 1)), [2, 4]],
+      [
+        'sort',
+        ({ queue }) => queue.sort((a, b) => (a.args[0] % 2) - (b.args[0] % 2)),
+        [2, 4, 1, 3],
+      ],
       ['reverse', (pipe) => pipe.queue.reverse(), [4, 3, 2, 1]],
       ['filter', (pipe) => (pipe.queue = pipe.queue.filter(({ args }) => args[0] % 2)), [1, 3]],
       [

@@ -10,7 +10,7 @@ beforeEach(() => {
   jest.useFakeTimers();
   clock = () => performance.now();
 });
-afterEach(() => jest.useRealTimers());
+afterEach(() => jest.restoreAllMocks().useRealTimers());
 
 const tick = (millis) => jest.advanceTimersByTimeAsync(millis);
 const fail = (error) => () => Promise.reject(error);
@@ -123,8 +123,30 @@ describe('rate', () => {
     const ids = Array.from({ length: 9 }, (_, id) => id);
     meanwhile();
     expect(await Promise.all(ids.map((id) => storage.run(id, () => pipe.add(task))))).toEqual(ids);
-    // A task reads the clock a moment after it is started, and a busy machine can stretch that moment.
-    expect(tightest(starts, 3)).toBeGreaterThan(170);
+    expect(tightest(starts, 3)).toBeGreaterThanOrEqual(200);
+  });
+
+  test.each([
+    ['real timers', () => {}],
+    ['a spy over real timers', () => jest.spyOn(globalThis, 'setTimeout')],
+  ])("holds by each task's own clock, however late that is read, under %s", async (_, spy) => {
+    jest.useRealTimers();
+    spy();
+    const pipe = new Bagpipe(20, { rate: { limit: 2, interval: 30 } });
+    // A pause for garbage collection, or a cold function, delays some tasks and not others.
+    const task = (n) => block(n % 3 === 0 ? 12 : 0) ?? pipe.stats() + record();
+    await pipe.map(Array(12).keys(), task);
+    expect(tightest(starts, 2)).toBeGreaterThanOrEqual(30);
+  });
+
+  test('time passes between deadlines under a spy over modern fakes', async () => {
+    jest.spyOn(globalThis, 'setTimeout');
+    const pipe = new Bagpipe(1, { rate: { limit: 1, interval: 100 } });
+    addMany(pipe, 1);
+    await tick(150);
+    addMany(pipe, 2);
+    await tick(150);
+    expect(starts).toEqual([0, 150, 250]);
   });
 });
 
@@ -187,6 +209,40 @@ describe('perKey', () => {
     expect(pipe.active).toBe(3);
   });
 
+  test('long keys and lone surrogates are told apart', () => {
+    const long = [255, 256, 257, 512, 5000].flatMap((length) =>
+      ['a', 'b'].map((end) => end.padStart(length)),
+    );
+    const keys = [
+      ...long,
+      'a'.padEnd(600),
+      'b'.padEnd(600),
+      '',
+      '\ud800',
+      '\ud801',
+      '\xff\0a',
+      'a',
+      '\xff',
+    ];
+    const pipe = new Bagpipe(Infinity, { perKey: 1 });
+    for (const key of [...keys, ...keys]) pipe.add(never, { key });
+    expect([pipe.active, pipe.size]).toEqual([keys.length, keys.length]);
+  });
+
+  test.each([
+    ['added', (pipe) => pipe.add(never, { key: 'quiet' })],
+    ['pushed', (pipe) => pipe.push(never)],
+  ])(
+    "a task that is %s and can start is not refused for another key's backlog",
+    async (_, submit) => {
+      const pipe = new Bagpipe(10, { perKey: 2, refuse: true });
+      for (let count = 0; count < 12; count++) pipe.add(never, { key: 'noisy' });
+      submit(pipe);
+      expect([pipe.active, pipe.stats().refused]).toEqual([3, 0]);
+      expect(await nameOf(pipe.add(never, { key: 'noisy' }))).toBe('TooMuchAsyncCallError');
+    },
+  );
+
   test('an idle key takes no memory', async () => {
     const main = async () => {
       const pipe = new Bagpipe(10, { perKey: 1 });
@@ -211,7 +267,7 @@ describe('weight', () => {
     pipe.map([3, 4, 1], (weight) => starts.push([weight, pipe.active, clock()]) && sleep(10), {
       weight: (weight) => weight,
     });
-    expect(pipe.stats()).toMatchObject({ running: 1, waiting: 2 });
+    expect(pipe.stats()).toMatchObject({ running: 1, waiting: 1 });
     await tick(100);
     expect(starts).toEqual([
       [3, 3, 0],
@@ -341,8 +397,30 @@ test.each([
   [{ rate: [{ limit: 1.5, interval: 1 }] }, '`rate[0].limit` to be a whole number above 0'],
   [{ maxWait: -1 }, '`maxWait` to be a number, 0 or more'],
   [{ perKey: 0 }, '`perKey` to be a whole number above 0'],
+  [{ perkey: 1 }, "received 'perkey'"],
+  [{ timeout: 5, MaxWait: 1 }, "received 'MaxWait'"],
+  [{ perKey: 1, timout: 5 }, "received 'timout'"],
+  [{ shared: { name: 'a' }, limit: 5 }, "received 'limit'"],
 ])('the pipe options %j throw', (options, message) => {
   expect(() => new Bagpipe(1, options)).toThrow(message);
+  expect(() => (new Bagpipe(1).options = options)).toThrow(message);
+});
+
+test('our options may be inherited, and then so may those of the original', () => {
+  class Settings {
+    get perKey() {
+      return 1;
+    }
+  }
+  const defaults = { rate: { limit: 1, interval: 100 }, timeout: 5 };
+  expect(new Bagpipe(1, Object.create(defaults)).options).toMatchObject(defaults);
+  expect(new Bagpipe(1, new Settings()).options.perKey).toBe(1);
+});
+
+test('a pipe cannot be made shared later', () => {
+  expect(() => (new Bagpipe(1).options = { shared: { name: 'a' } })).toThrow(
+    'only to the constructor',
+  );
 });
 
 test.each([

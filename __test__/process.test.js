@@ -98,6 +98,58 @@ describe('memory', () => {
   ])('stays flat over %s', async (_, body) => {
     expect(await growthOf(body)).toBeLessThan(25);
   });
+
+  test.each([
+    ['add', (pipe) => pipe().add(Number)],
+    [
+      'map with a timeout and keys',
+      (pipe) => pipe({ timeout: 1e7 }).map([1, 2], Number, { key: Number }),
+    ],
+    ['add under a rate', (pipe) => pipe({ rate: { limit: 5, interval: 1e7 } }).add(Number)],
+    ['nothing but a count', (pipe) => pipe().active],
+  ])('is small for a million pipes that are each used once for %s', async (_, use) => {
+    const main = async (source) => {
+      const use = eval(source);
+      for (let count = 0; count < 1e6; count++) await use((options) => new Bagpipe(2, options));
+      console.log(process.memoryUsage.rss() / 2 ** 20);
+    };
+    expect(await reportOf(main, { context: `${use}` })).toBeLessThan(150);
+  });
+
+  test('an idle pipe can be collected', async () => {
+    const main = async () => {
+      const use = (pipe) =>
+        pipe.map([1, 2, 3], Number, { timeout: 1e7 }).then(() => new WeakRef(pipe));
+      const weak = await use(new Bagpipe(1));
+      await settle().then(gc);
+      console.log(weak.deref() === undefined);
+    };
+    expect(await reportOf(main, { flags: ['--expose-gc'] })).toBe(true);
+  });
+
+  onLinux()('follows the few tasks that are left of a million, which go on as before', async () => {
+    const main = async () => {
+      const pipe = new Bagpipe(3, { perKey: 1 });
+      const [before, results] = [process.memoryUsage.rss(), []];
+      pipe.pause();
+      for (let n = 0; n < 1e6; n++) pipe.add(Number, { key: `${n}`.padEnd(40) });
+      let release;
+      const note = (result) => results.push(result.name ?? result);
+      pipe
+        .add(() => new Promise((end) => (release = end)), { key: 'busy', timeout: 1e7 })
+        .then(note);
+      for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
+      pipe.resume();
+      await until(() => pipe.size === 4);
+      // V8 gives freed pages back on another thread.
+      await until(() => gc() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
+      release('first');
+      await pipe.onIdle();
+      console.log(JSON.stringify(results));
+    };
+    const flags = ['--expose-gc', '--max-semi-space-size=4'];
+    expect(await reportOf(main, { flags })).toEqual(['first', 'a', 'b', 'c', 'd']);
+  });
 });
 
 onLinux()('a pipe starts no thread until it needs a timer, and then one', async () => {

@@ -2,8 +2,9 @@
 
 const { AsyncLocalStorage } = require('node:async_hooks');
 const { getEventListeners } = require('node:events');
+const { inspect } = require('node:util');
 const Bagpipe = require('..');
-const { manualTasks, nameOf, never, reportOf, settle, sleep } = require('./support/helpers');
+const { manualTasks, nameOf, never, reportOf, settle } = require('./support/helpers');
 
 afterEach(() => jest.useRealTimers());
 
@@ -129,7 +130,61 @@ describe('add', () => {
   );
 });
 
+describe('a limit that is changed under load', () => {
+  test.each([
+    ['add', (pipe, task) => Promise.all(Array.from({ length: 20 }, () => pipe.add(task)))],
+    ['map', (pipe, task) => pipe.map(Array(20), task)],
+  ])('holds %s at 0.5 and at 0, until it is raised or lifted', async (_, submit) => {
+    for (const lift of [
+      (pipe) => (pipe.limit = Infinity),
+      (pipe) => (pipe.options.disabled = true),
+    ]) {
+      const [pipe, ends] = [new Bagpipe(2), []];
+      let isLifted = false;
+      const task = () => isLifted || new Promise((end) => ends.push(end));
+      pipe.limit = 0.5;
+      const first = submit(pipe, task);
+      expect(ends).toHaveLength(1);
+      pipe.limit = 0;
+      const second = submit(pipe, task);
+      await settle(ends[0]());
+      expect([ends.length, pipe.active]).toEqual([1, 0]);
+      lift(pipe, (isLifted = true));
+      await Promise.all([first, second]);
+    }
+  });
+
+  test('a heavy task waits under 0, and a push goes past it', () => {
+    const [pipe, pushed] = [new Bagpipe(2), jest.fn()];
+    pipe.limit = 0;
+    pipe.add(never, { weight: 2 });
+    pipe.push(pushed);
+    expect([pipe.size, pushed.mock.calls.length]).toEqual([1, 1]);
+  });
+});
+
 describe('timeout', () => {
+  test('does not show the arguments or the source when its error is logged', async () => {
+    const secretive = function (_token) {
+      return never('source');
+    };
+    const error = await new Bagpipe(1, { timeout: 1 })
+      .wrap(secretive)('token')
+      .catch((error) => error);
+    expect(`${JSON.stringify(error)} ${inspect({ ...error })}`).not.toMatch(/token|source/);
+    expect(error.data).toEqual({ name: 'secretive', method: `${secretive}`, args: ['token'] });
+  });
+
+  test('lowers no total, as an abort listener sees them', async () => {
+    const pipe = new Bagpipe(1);
+    await pipe.add(Number);
+    const seen = [];
+    const task = ({ signal }) =>
+      never(signal.addEventListener('abort', () => seen.push(pipe.stats().finished)));
+    await nameOf(pipe.add(task, { timeout: 1 }));
+    expect([seen, pipe.stats()]).toMatchObject([[1], { finished: 1, timedOut: 1 }]);
+  });
+
   test("overrides the pipe's, aborts the signal and frees the slot", async () => {
     jest.useFakeTimers();
     const pipe = new Bagpipe(1, { timeout: 10 });
@@ -248,7 +303,8 @@ test('a listener that throws is an uncaught exception, and never a lost rejectio
         throw event;
       });
     }
-    const late = () => sleep(20).then(() => Promise.reject(new Error('late')));
+    const late = ({ signal }) =>
+      new Promise((_, reject) => (signal.onabort = () => reject(new Error('late'))));
     await Promise.allSettled([pipe.add(late, { timeout: 1 }), pipe.add(Number), pipe.add(Number)]);
     await pipe.map([1, 2, 3], () => Promise.reject(new Error('each'))).catch(() => {});
   });

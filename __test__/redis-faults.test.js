@@ -99,8 +99,12 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
     await state.server.send('REPLICAOF', '127.0.0.1', await freePort());
     expect(await failureOf(pipe.add(() => {}))).toMatch(/^BagpipeConnectionError.*read ?only/i);
     const patient = new Bagpipe(1, { shared: state.shared });
+    await state.server.send('CONFIG', 'RESETSTAT');
     const result = patient.add(() => 'ran');
-    await sleep(200);
+    // It has been turned down, and has tried again.
+    await until(async () =>
+      /READONLY:count=([2-9]|\d\d)/.test(await state.server.send('INFO', 'errorstats')),
+    );
     expect(patient.size).toBe(1);
     await state.server.send('REPLICAOF', 'NO', 'ONE');
     expect([await result, await pipe.add(() => 'ran')]).toEqual(['ran', 'ran']);
@@ -138,6 +142,13 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
     await pipe.close();
     await until(async () => (await keys()).length === 0);
     await until(async () => (await state.server.send('PUBSUB', 'CHANNELS', '*a%20*')).length === 0);
+  });
+
+  test('the record of a peer that is killed expires within its lease', async () => {
+    const peer = startProcess(holder, { ...state.shared, lease: 5000 });
+    await peer.hears('holding').then(peer.kill);
+    const left = await state.server.send('PTTL', `bagpipe:v1:{${state.shared.name}}`);
+    expect([left > 0, left <= 5001]).toEqual([true, true]);
   });
 
   test('a pipe that waits is woken, and does not poll', async () => {
@@ -208,7 +219,9 @@ describeWith([COMMAND, 'faketime'], 'clients whose clocks differ by a minute', (
     const starts = tasks.map(({ began }) => began).sort((a, b) => a - b);
     expect(peers[2].heard[0] - peers[0].heard[0]).toBeGreaterThan(100_000);
     expect(peak(tasks)).toBe(2);
-    expect(Math.min(...starts.slice(10).map((at, i) => at - starts[i]))).toBeGreaterThan(99);
+    expect(Math.min(...starts.slice(10).map((at, i) => at - starts[i]))).toBeGreaterThanOrEqual(
+      100,
+    );
   });
 });
 

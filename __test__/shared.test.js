@@ -49,9 +49,9 @@ function suite(startPeer, extraOptions) {
     const tasks = await tasksOf(startWorkers({ limit: 50, options: { shared, rate }, count: 10 }));
     const starts = tasks.map(({ began }) => began).sort((a, b) => a - b);
     for (const { limit, interval } of rate) {
-      expect(Math.min(...starts.slice(limit).map((at, i) => at - starts[i]))).toBeGreaterThan(
-        interval - 1,
-      );
+      expect(
+        Math.min(...starts.slice(limit).map((at, i) => at - starts[i])),
+      ).toBeGreaterThanOrEqual(interval);
     }
   });
 
@@ -73,7 +73,7 @@ function suite(startPeer, extraOptions) {
     await blocked.ended;
     starts.push(blocked.heard.at(-1));
     starts.sort((a, b) => a - b);
-    expect(Math.min(...starts.slice(1).map((at, i) => at - starts[i]))).toBeGreaterThan(199);
+    expect(Math.min(...starts.slice(1).map((at, i) => at - starts[i]))).toBeGreaterThanOrEqual(200);
   });
 
   test('a window outlasts its pipe, and other intervals are kept apart', async () => {
@@ -173,22 +173,28 @@ function suite(startPeer, extraOptions) {
     const peer = startPeer(holder, { ...shared, lease: 1000 });
     await peer.hears('holding');
     const result = pipeOf(1).add(now);
-    await sleep(100);
+    await pipes[0].ready();
     const before = now();
     await peer.kill();
     const killed = now();
     expect(await result).toBeGreaterThan(before);
-    // The margin is for a busy machine.
-    expect(await result).toBeLessThan(killed + 1000 + 1500);
+    // The margin is for a busy machine. The exact expiry is checked in redis-faults.test.js.
+    expect(await result).toBeLessThan(killed + 2 * 1000);
   });
 
   test('a peer that ends by itself gives its slot back first, and is kept alive while it waits', async () => {
     const options = { shared: { ...shared, lease: 3_600_000 } };
     const release = await hold(pipeOf(1));
-    const peer = startPeer(worker, { limit: 1, options, count: 1 });
-    await sleep(300);
+    const peer = startPeer(async (options) => {
+      const pipe = new Bagpipe(1, options);
+      const result = pipe.add(() => 'ran');
+      await pipe.ready();
+      say(`${pipe.size} waiting`);
+      say(await result);
+    }, options);
+    await peer.hears('1 waiting');
     release();
-    expect(await tasksOf([peer])).toHaveLength(1);
+    expect([await peer.ended, peer.heard]).toEqual([0, ['1 waiting', 'ran']]);
     await expect(pipeOf(1).add(() => 'ran')).resolves.toBe('ran');
   });
 

@@ -1,6 +1,7 @@
 'use strict';
 
 const OURS = 'bagpipe-rs';
+const ORIGINAL = 'bagpipe 0.3.5';
 const LIMIT = 10;
 
 /**
@@ -10,7 +11,7 @@ const LIMIT = 10;
  */
 async function load(name) {
   if (name === OURS) return require('..');
-  const loaded = await import(name === 'bagpipe 0.3.5' ? 'bagpipe-original' : name);
+  const loaded = await import(name === ORIGINAL ? 'bagpipe-original' : name);
   return loaded.default ?? loaded;
 }
 
@@ -51,4 +52,4 @@ function keepAdding(count, width, add) {
   return Promise.all(Array.from({ length: width }, loop));
 }
 
-module.exports = { OURS, LIMIT, load, millisOf, peakMegabytes, perTask, keepAdding };
+module.exports = { OURS, ORIGINAL, LIMIT, load, millisOf, peakMegabytes, perTask, keepAdding };

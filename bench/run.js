@@ -9,7 +9,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { parseArgs, promisify } = require('node:util');
 const { writeChart } = require('./chart');
-const { suites } = require('./suites');
+const { suites, titleOf } = require('./suites');
 
 /** @typedef {import('./suites').Row} Row */
 /** @typedef {import('./suites').Sample} Sample */
@@ -32,12 +32,12 @@ const rounded = (value) => value.toLocaleString('en-US', { maximumSignificantDig
 async function measure(row, context) {
   /** @type {Record<string, Sample[]>} */
   const samples = Object.fromEntries(row.contestants.map((name) => [name, []]));
-  for (let round = 0; round < Number(flags.samples); round++) {
+  for (let round = 0; round < Number(flags.samples) * (row.isShort ? 5 : 1); round++) {
     for (const name of row.contestants) {
       const args = [
         ...(row.flags ?? []),
         path.join(__dirname, 'sample.js'),
-        row.name,
+        titleOf(row),
         name,
         JSON.stringify(context),
       ];
@@ -54,41 +54,72 @@ async function measure(row, context) {
   });
 }
 
-/**
- * Prints a Markdown table. The ratio is of the first figure, to that of the first contestant.
- * @param {Row} row
- * @param {Awaited<ReturnType<typeof measure>>} results
- */
-function print(row, results) {
-  const columns = Object.keys(results[0].figures);
-  const ours = results[0].figures[columns[0]];
-  const line = (/** @type {string[]} */ cells) => console.log(`| ${cells.join(' | ')} |`);
-  line([row.name, ...columns, 'ratio']);
-  line(['---', ...columns.map(() => '--:'), '--:']);
-  for (const { name, figures } of results) {
-    line([
-      name,
-      ...columns.map((column) => rounded(figures[column])),
-      rounded(figures[columns[0]] / ours),
-    ]);
-  }
+/** @typedef {{ row: Row, results: Awaited<ReturnType<typeof measure>> }} Measured */
+
+/** @param {string[][]} lines The first is the heading. */
+function printTable([heading, ...body]) {
+  const rule = heading.map((_, column) => (column === 0 ? '---' : '--:'));
+  for (const cells of [heading, rule, ...body]) console.log(`| ${cells.join(' | ')} |`);
   console.log();
+}
+
+/**
+ * How many times better than this contestant we are, by the first figure. Below 1 is a loss.
+ * @param {Measured} measured
+ * @param {Sample} figures
+ */
+function ratioOf({ row, results }, figures) {
+  const [ours, theirs] = [results[0].figures, figures].map((sample) => Object.values(sample)[0]);
+  return rounded(row.isMoreBetter ? ours / theirs : theirs / ours);
+}
+
+/** @param {Measured} measured A line for each contestant, with every figure. */
+function printRow(measured) {
+  const { row, results } = measured;
+  printTable([
+    [row.name, ...Object.keys(results[0].figures), 'ratio'],
+    ...results.map(({ name, figures }) => [
+      name,
+      ...Object.values(figures).map(rounded),
+      ratioOf(measured, figures),
+    ]),
+  ]);
+}
+
+/** @param {Measured[]} group A line for each row, with each peer's ratio in parentheses. */
+function printGroup(group) {
+  const names = [...new Set(group.flatMap(({ row }) => row.contestants))];
+  const [unit] = Object.keys(group[0].results[0].figures);
+  const lines = group.map((measured) => {
+    const cells = names.map((wanted) => {
+      const index = measured.results.findIndex(({ name }) => name === wanted);
+      if (index === -1) return '';
+      const { figures } = measured.results[index];
+      return rounded(figures[unit]) + (index === 0 ? '' : ` (${ratioOf(measured, figures)})`);
+    });
+    return [measured.row.name, ...cells];
+  });
+  printTable([[`${group[0].row.group}, ${unit}`, ...names], ...lines]);
 }
 
 async function main() {
   const cpus = os.cpus();
   console.log(`Node ${process.version}, ${os.type()}, ${cpus.length} cores of ${cpus[0].model}\n`);
   const isWanted = (/** @type {Row} */ row) =>
-    filters.length === 0 || filters.some((text) => row.name.includes(text));
+    filters.length === 0 || filters.some((text) => titleOf(row).includes(text));
   const charted = [];
   for (const suite of suites) {
     const rows = suite.rows.filter(isWanted);
     if (rows.length === 0) continue;
     const fixture = await suite.setUp?.();
     try {
-      for (const row of rows) {
+      /** @type {Measured[]} */
+      const group = [];
+      for (const [index, row] of rows.entries()) {
         const results = await measure(row, fixture?.context ?? null);
-        print(row, results);
+        if (!row.group) printRow({ row, results });
+        else group.push({ row, results });
+        if (row.group && row.group !== rows[index + 1]?.group) printGroup(group.splice(0));
         if (row.isCharted) charted.push({ title: row.name, results });
       }
     } finally {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every path with `unsafe` under valgrind: hot calls, references, wakes, and the end of a worker.
+# Runs every path with `unsafe` under valgrind: the register call, references, wakes, and the end of a worker.
 set -euo pipefail
 misuse=$(cd "$(dirname "$0")/.." && pwd)/__test__/support/misuse.js
 

@@ -1,10 +1,9 @@
-//! The native half of bagpipe-rs. `docs/architecture.md` has the map.
+//! The native half of bagpipe-rs, around the scheduler in `crates/core`. `docs/architecture.md` has the
+//! map.
 //!
-//! Only `binding` knows of Node, and nothing imports `binding`.
+//! Only `node` knows of Node, and nothing imports `node`.
 
-pub mod binding;
-mod files;
+mod fs;
+pub mod node;
 mod runtime;
-mod scheduler;
 mod shared;
-mod time;

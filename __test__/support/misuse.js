@@ -7,7 +7,7 @@
 
 const { once } = require('node:events');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
-const native = require('../../lib/native');
+const native = require('../../lib/core/addon');
 const { randomFrom } = require('../soak/random');
 const { sleep } = require('./helpers');
 
@@ -76,16 +76,6 @@ const spoilt = (valid) =>
     Object.entries(valid).map(([key, value]) => [key, below(12) ? value : anything()]),
   );
 const owner = () => pick({ wake() {} }, {}, { wake: 5 });
-const policies = () =>
-  spoilt({ maxWait: number(), perKey: number(), rate: [[pick(1, 2, number()), number()]] });
-const pipeOptions = () =>
-  spoilt({
-    disabled: false,
-    refuse: false,
-    queueLength: number(),
-    timeout: number(),
-    policies: policies(),
-  });
 const shared = () =>
   pick(undefined, spoilt({ name: 'name', lease: number(), connectTimeout: number() }));
 const walkOptions = () =>
@@ -101,17 +91,10 @@ const walkOptions = () =>
   });
 
 const PLAUSIBLE = {
-  Pipe: () => [pick(2, number()), pipeOptions(), owner(), shared()],
+  Pipe: () => [owner(), shared()],
   FileReader: () => [owner()],
   Walker: () => ['.', walkOptions(), owner()],
-  configure: () => [number(), pipeOptions()],
-  add: () => [
-    below(3),
-    number(),
-    pick(1, number()),
-    pick('key', undefined),
-    ...Array.from({ length: 5 }, number),
-  ],
+  EventLoop: () => [owner()],
   request: () => [number(), 'name'],
   take: () => [Buffer.alloc(9)],
 };
@@ -121,6 +104,20 @@ function argumentsFor(name) {
     ? (PLAUSIBLE[name]?.() ?? [below(4), number()])
     : Array.from({ length: below(5) }, anything);
   return args.map((arg) => (below(20) ? arg : anything()));
+}
+
+const { Op, Flag, Layout } = native;
+const integers = new Int32Array(native.memory, 0, Layout.Integers);
+const numbers = new Float64Array(native.memory, integers.byteLength, Layout.Numbers);
+
+/** Any op, with operands that are mostly small, on a pipe that mostly exists. */
+function callThroughRegisters() {
+  const pipe = pick(...instances.filter((instance) => instance instanceof native.Pipe));
+  const op = below(Object.keys(Op).length + 1) | pick(0, Flag.StackTested);
+  const operand = () => pick(below(4), below(4), -1, -2, number());
+  integers.set([op, below(20) ? pipe?.id : number(), operand(), operand()]);
+  for (let index = 0; index < 10; index++) numbers[index] = pick(1, 2, number());
+  native.call();
 }
 
 async function misuse(calls) {
@@ -140,6 +137,8 @@ async function misuse(calls) {
         instances[below(12)] = below(9)
           ? new Class(...argumentsFor(name))
           : Class(...argumentsFor(name));
+      } else if (below(2) === 0) {
+        callThroughRegisters();
       } else {
         const [name, method, prototype] = pick(...methods);
         const self = pick(

@@ -5,9 +5,12 @@
 /**
  * @typedef {object} Row
  * @property {string} name
+ * @property {string} [group] Rows of one group are printed as one table, with their first figures only.
  * @property {string[]} contestants Ours first.
  * @property {(contestant: string, context: any) => Promise<Sample>} sample
  * @property {string[]} [flags] For Node.
+ * @property {boolean} [isShort] It takes milliseconds, and so gets more samples.
+ * @property {boolean} [isMoreBetter] For its first figure.
  * @property {boolean} [isCharted]
  */
 
@@ -20,10 +23,14 @@
 /** @type {Suite[]} */
 const suites = [
   require('./push'),
+  require('./start-up'),
   require('./promises'),
   require('./policies'),
   require('./files'),
   require('./shared'),
 ];
 
-module.exports = { suites };
+/** @param {Row} row */
+const titleOf = ({ group, name }) => (group ? `${group}: ${name}` : name);
+
+module.exports = { suites, titleOf };

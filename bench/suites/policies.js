@@ -32,6 +32,7 @@ async function rateLimited(name, limit, interval) {
 const backlogRow = (limit, interval) => ({
   name: `rate: a backlog under ${limit} in ${interval} ms`,
   contestants: [OURS, 'p-queue'],
+  isMoreBetter: true,
   async sample(contestant) {
     const add = await rateLimited(contestant, limit, interval);
     const windows = 3000 / interval;
@@ -42,10 +43,12 @@ const backlogRow = (limit, interval) => ({
     const [cpuBefore, began] = [process.cpuUsage(), performance.now()];
     await all;
     const { user, system } = process.cpuUsage(cpuBefore);
+    const countOver = (/** @type {number} */ least) =>
+      starts.slice(limit).filter((at, index) => at - starts[index] < least).length;
     return {
       '% of allowed': (100 * windows * interval) / (starts[count - 1] - starts[0]),
-      'starts over': starts.slice(limit).filter((at, index) => at - starts[index] < interval)
-        .length,
+      // p-queue's clock has a grain of 1 ms, so less than that is not held against it.
+      'starts over': countOver(contestant === OURS ? interval : interval - 1),
       '% CPU': (user + system) / 10 / (performance.now() - began),
     };
   },
@@ -82,19 +85,51 @@ const tenToAKey = (index, count) => `host${index % (count / 10)}`;
 /** @type {Parameters<typeof keyRow>[2]} */
 const allButLast = (index, count) => (index < count - 1 ? 'busy' : 'other');
 
+/**
+ * @param {string} name
+ * @param {number} width
+ * @returns {import('.').Row}
+ */
+const unreachedRateRow = (name, width) => ({
+  group: 'add under a rate that is not reached',
+  name,
+  contestants: [OURS, 'p-queue', 'bottleneck'],
+  async sample(contestant) {
+    const add = await rateLimited(contestant, 1e9, 1000);
+    const count = contestant === 'bottleneck' ? 1000 : 1e6;
+    return perTask(count, () => keepAdding(count, width, () => add(trivial)));
+  },
+});
+
+/**
+ * @param {string} name
+ * @param {(index: number) => string | undefined} keyOf
+ * @returns {import('.').Row}
+ */
+const memoryRow = (name, keyOf) => ({
+  group: 'a million waiting tasks',
+  name,
+  contestants: [OURS],
+  flags: ['--expose-gc', '--max-semi-space-size=1'],
+  async sample() {
+    const pipe = new (await load(OURS))(LIMIT, { perKey: 2 });
+    pipe.pause();
+    const rss = () => (globalThis.gc?.(), process.memoryUsage.rss());
+    const before = rss();
+    for (let index = 0; index < 1e6; index++) pipe.add(trivial, { key: keyOf(index) });
+    return { 'bytes a task': (rss() - before) / pipe.size };
+  },
+});
+
 /** @type {import('.').Row[]} */
 const rows = [
-  {
-    name: 'rate: set but not reached',
-    contestants: [OURS, 'p-queue', 'bottleneck'],
-    async sample(contestant) {
-      const add = await rateLimited(contestant, 1e9, 1000);
-      const count = contestant === 'bottleneck' ? 1000 : 5e5;
-      return perTask(count, () => keepAdding(count, LIMIT + 100, () => add(trivial)));
-    },
-  },
+  unreachedRateRow('a slot is always free', LIMIT),
+  unreachedRateRow('150 waiting', LIMIT + 150),
   backlogRow(1000, 1000),
   backlogRow(10, 10),
+  memoryRow('no key', () => undefined),
+  memoryRow('ten to a key', (index) => `host${index % 1e5}`),
+  memoryRow('each with its own key', (index) => `host${index}`),
   keyRow('100,000 tasks over 10,000 keys', 1e5, tenToAKey, ['Bottleneck.Group']),
   keyRow('1,000,000 tasks over 100,000 keys', 1e6, tenToAKey, []),
   keyRow('100,000 tasks on one key but the last', 1e5, allButLast, ['Bottleneck.Group']),

@@ -2,11 +2,12 @@
 
 // Callback tasks with two arguments, which all finish together on the next tick.
 
-const { OURS, LIMIT, load, millisOf, perTask, keepAdding } = require('../measure');
+const { AsyncResource } = require('node:async_hooks');
+const { OURS, ORIGINAL, LIMIT, load, perTask, keepAdding } = require('../measure');
 
 /** @typedef {(error: null, result: number) => void} Callback */
 
-const ORIGINAL = 'bagpipe 0.3.5';
+const WITH_CONTEXT = 'fastq with an AsyncResource';
 const BARE = 'no limiter';
 
 /** @type {Callback[]} */
@@ -36,20 +37,29 @@ async function pusher(name, options) {
   }
   /** @type {(job: { first: number, second: number }, callback: Callback) => void} */
   const worker = (job, callback) => task(job.first, job.second, callback);
+  if (name === WITH_CONTEXT) {
+    /** @type {(job: { first: number, second: number, scope: AsyncResource }, callback: Callback) => void} */
+    const inScope = (job, callback) => job.scope.runInAsyncScope(worker, null, job, callback);
+    const queue = (await load('fastq'))(inScope, LIMIT);
+    return (index, callback) =>
+      queue.push({ first: index, second: 1, scope: new AsyncResource('Job') }, callback);
+  }
   const queue = (name === 'fastq' ? await load(name) : (await load('async')).queue)(worker, LIMIT);
   return (index, callback) => queue.push({ first: index, second: 1 }, callback);
 }
 
 /**
- * @param {string} name
+ * @param {string | undefined} group
  * @param {string[]} peers
  * @param {number} count
  * @param {number} width How many are outstanding.
  * @param {object} [options]
  * @returns {import('.').Row}
  */
-const row = (name, peers, count, width, options) => ({
-  name: `push: ${name}`,
+const row = (group, peers, count, width, options) => ({
+  group,
+  name: `${group ? '' : 'push: '}${count.toLocaleString('en-US')} tasks, ${width >= count ? 'all at once' : `${(width - LIMIT).toLocaleString('en-US')} waiting`}`,
+  isShort: count <= 1e5 && width < 1e5,
   contestants: [OURS, ...peers],
   async sample(contestant) {
     const push = await pusher(contestant, options);
@@ -65,16 +75,23 @@ const row = (name, peers, count, width, options) => ({
   },
 });
 
-const ALL = [ORIGINAL, 'fastq', 'async.queue', BARE];
+const PEERS = [ORIGINAL, WITH_CONTEXT, 'fastq', BARE];
+
+/** The original is at its worst near 100 waiting, so one depth would not be representative. */
+const WIDTHS = [0, 1, 10, 30, 100, 150, 1000].map((waiting) => LIMIT + waiting);
 
 /** @type {import('.').Row[]} */
 const rows = [
-  row('a slot is always free', ALL, 3e6, LIMIT),
-  row('100 waiting', ALL, 3e6, LIMIT + 100),
-  row('100 waiting, with timeout', [ORIGINAL], 2e6, LIMIT + 100, { timeout: 5000 }),
-  row('100,000 at once', ALL, 1e5, 1e5),
-  row('1,000,000 at once', ALL.slice(1), 1e6, 1e6),
-  row('5,000,000 at once', ['fastq'], 5e6, 5e6),
+  ...[1e3, 5e3, 2e4, 1e5].flatMap((count) =>
+    [LIMIT, LIMIT + 30, LIMIT + 150, count]
+      .filter((width) => width < 1e5)
+      .map((width) => row('push, short runs', [ORIGINAL, 'fastq'], count, width)),
+  ),
+  ...WIDTHS.map((width) => row('push, long runs', PEERS, 2e6, width)),
+  ...WIDTHS.map((width) => row('push with a timeout', [ORIGINAL], 2e6, width, { timeout: 5000 })),
+  row(undefined, [ORIGINAL, 'fastq', 'async.queue'], 1e5, 1e5),
+  row(undefined, ['fastq', 'async.queue'], 1e6, 1e6),
+  row(undefined, ['fastq'], 5e6, 5e6),
   {
     name: 'a round trip through the threadsafe function',
     contestants: [OURS],
@@ -82,34 +99,6 @@ const rows = [
       // On a limit shared among threads, `ready` does nothing else.
       const pipe = new (await load(OURS))(LIMIT, { shared: { name: 'bench' } });
       return perTask(1e5, () => keepAdding(1e5, 1, () => pipe.ready()));
-    },
-  },
-  {
-    name: 'require',
-    contestants: [OURS, ORIGINAL],
-    sample: async (name) => ({
-      ms: await millisOf(() => require(name === OURS ? '../..' : 'bagpipe-original')),
-    }),
-  },
-  {
-    name: 'new Bagpipe, a million dropped',
-    contestants: [OURS, ORIGINAL],
-    async sample(name) {
-      const Bagpipe = await load(name);
-      const megabytes = [0, 0];
-      const millis = await millisOf(async () => {
-        for (let round = 0; round < 1000; round++) {
-          for (let count = 0; count < 1000; count++) new Bagpipe(LIMIT);
-          await new Promise(setImmediate);
-          const half = Math.floor(round / 500);
-          megabytes[half] = Math.max(megabytes[half], process.memoryUsage.rss() / 2 ** 20);
-        }
-      });
-      return {
-        'µs a pipe': millis / 1000,
-        'MB, first half': megabytes[0],
-        'MB, second half': megabytes[1],
-      };
     },
   },
 ];

@@ -11,7 +11,7 @@ use tokio::runtime::Builder;
 use tokio::task::AbortHandle;
 
 use super::reactor::Reactor;
-use crate::time::{Now, Time};
+use bagpipe_core::{Now, Time};
 
 /// It has no I/O driver and so needs no descriptor: timeouts must work when none is left.
 static TIMERS: Reactor = Reactor::new("bagpipe-timers", Builder::enable_time);

@@ -2,11 +2,11 @@
 
 mod alarm;
 mod clock;
-mod crew;
+mod pool;
 mod reactor;
 
 pub use alarm::Alarm;
 pub use clock::Clock;
-pub use crew::{Crew, Work};
+pub use pool::{DEFAULT_WORKERS, Work, WorkerPool};
 #[cfg(feature = "redis")]
 pub use reactor::Reactor;

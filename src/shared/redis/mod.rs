@@ -1,9 +1,9 @@
 //! A limit for any number of processes, kept in Redis.
 //!
-//! The JavaScript thread only changes a `Ledger`. A `Session` on another thread keeps the server up to
+//! The JavaScript thread only changes a `LeaseState`. A `Session` on another thread keeps the server up to
 //! date with it, renews the lease, and writes the server's grants back.
 
-mod ledger;
+mod lease;
 mod server;
 mod session;
 
@@ -15,103 +15,92 @@ use parking_lot::Mutex;
 use tokio::runtime::Builder;
 use tokio::sync::Notify;
 
-use super::{Backend, Limits, News, RedisOptions};
+use super::backend::{Backend, Event, Limits, RedisOptions};
 use crate::runtime::Reactor;
-use crate::scheduler::{Claim, Credit};
-use crate::time::Span;
-use ledger::Ledger;
+use bagpipe_core::{Claim, Credit};
+use lease::LeaseState;
 use server::Server;
-use session::Session;
+use session::{Session, SharedState};
 
 static NETWORK: Reactor = Reactor::new("bagpipe-redis", Builder::enable_all);
 
-/// What a member and its session share.
-struct Desk {
-    server: Server,
-    lease: Span,
-    connect_timeout: Span,
-    ledger: Mutex<Ledger>,
-    /// Tells the session that the ledger has changed.
-    changed: Notify,
-    waker: Waker,
-}
-
-pub struct Member {
-    desk: Arc<Desk>,
+pub struct Membership {
+    shared: Arc<SharedState>,
     has_session: bool,
-    has_news_for_session: bool,
+    must_notify_session: bool,
 }
 
-impl Member {
+impl Membership {
     pub fn join(name: &str, options: RedisOptions, waker: Waker) -> Result<Self, String> {
         let RedisOptions { url, lease, connect_timeout } = options;
-        let (server, ledger, changed) = (Server::new(&url, name)?, Mutex::default(), Notify::new());
-        let desk = Arc::new(Desk { server, lease, connect_timeout, ledger, changed, waker });
-        Ok(Self { desk, has_session: false, has_news_for_session: false })
+        let (server, state, changed) = (Server::new(&url, name)?, Mutex::default(), Notify::new());
+        let shared =
+            Arc::new(SharedState { server, lease, connect_timeout, state, changed, waker });
+        Ok(Self { shared, has_session: false, must_notify_session: false })
     }
 
-    fn update(&mut self, change: impl FnOnce(&mut Ledger)) {
-        let mut ledger = self.desk.ledger.lock();
-        change(&mut ledger);
+    fn update(&mut self, change: impl FnOnce(&mut LeaseState)) {
+        let mut state = self.shared.state.lock();
+        change(&mut state);
         if self.has_session {
-            let has_work = ledger.needs_sync() || ledger.is_closing;
+            let has_work = state.needs_sync() || state.is_closing;
             if has_work {
                 // The session is told on the wake that this brings, when the present turn of the event
                 // loop is over. All the tasks that end in one turn then share one call to the server.
-                self.has_news_for_session = true;
-                self.desk.waker.wake_by_ref();
+                self.must_notify_session = true;
+                self.shared.waker.wake_by_ref();
             }
-        } else if ledger.needs_server() {
+        } else if state.needs_server() {
             match NETWORK.handle() {
                 Ok(network) => {
-                    network.spawn(Session::new(Arc::clone(&self.desk)).run());
+                    network.spawn(Session::new(Arc::clone(&self.shared)).run());
                     self.has_session = true;
                 }
                 Err(error) => {
-                    ledger.fail(self.desk.server.describe(&error));
-                    self.desk.waker.wake_by_ref();
+                    state.fail(self.shared.server.describe(&error));
+                    self.shared.waker.wake_by_ref();
                 }
             }
         }
     }
 }
 
-impl Backend for Member {
+impl Backend for Membership {
     fn set_limits(&mut self, limits: Limits) {
-        self.update(|ledger| ledger.set_limits(limits));
+        self.update(|state| state.set_limits(limits));
     }
 
     fn claim(&mut self, claim: Claim) {
-        self.update(|ledger| ledger.claim(claim));
+        self.update(|state| state.claim(claim));
     }
 
     fn take_credit(&mut self) -> Credit {
-        self.desk.ledger.lock().take_credit()
+        self.shared.state.lock().take_credit()
     }
 
-    fn take_news(&mut self) -> Option<News> {
-        if mem::take(&mut self.has_news_for_session) {
-            self.desk.changed.notify_one();
+    fn take_event(&mut self) -> Option<Event> {
+        if mem::take(&mut self.must_notify_session) {
+            self.shared.changed.notify_one();
         }
-        self.desk.ledger.lock().take_news()
+        self.shared.state.lock().take_event()
     }
 
     fn connect(&mut self) {
-        self.update(|ledger| ledger.is_connection_awaited = true);
+        self.update(|state| state.is_connection_awaited = true);
     }
 
     fn disconnect(&mut self) {
-        self.update(|ledger| ledger.is_closing = true);
+        self.update(|state| state.is_closing = true);
     }
 
     fn is_busy(&self) -> bool {
-        self.desk.ledger.lock().is_busy()
+        self.shared.state.lock().is_busy()
     }
 }
 
-impl Drop for Member {
+impl Drop for Membership {
     fn drop(&mut self) {
-        self.desk.ledger.lock().leave();
-        self.desk.changed.notify_one();
+        self.shared.state.lock().leave();
+        self.shared.changed.notify_one();
     }
 }

@@ -13,9 +13,9 @@ use redis::{
 };
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::ledger::Statement;
-use crate::scheduler::Credit;
-use crate::time::Span;
+use super::lease::SyncRequest;
+use bagpipe_core::Credit;
+use bagpipe_core::Span;
 
 /// Changes with the layout of the keys or the records.
 const PREFIX: &str = "bagpipe:v1";
@@ -110,7 +110,7 @@ impl Server {
     pub async fn sync(
         &self,
         connection: &mut Connection,
-        Statement { limits, claim, seen }: &Statement,
+        SyncRequest { limits, claim, seen }: &SyncRequest,
         lease: Span,
         Progress { expiry, dated }: Progress,
     ) -> RedisResult<Notice> {

@@ -1,4 +1,4 @@
-//! Keeps the server up to date with a ledger: connects, syncs, renews, and tries again.
+//! Keeps the server up to date with a lease state: connects, syncs, renews, and tries again.
 //!
 //! One sync is in flight at a time, and carries all that has changed meanwhile. Whatever the session
 //! waits for, it waits in `watching`, so that no wait can hide the end of a lease or of a timeout.
@@ -6,16 +6,18 @@
 use std::future;
 use std::pin::pin;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::{ErrorKind, PushInfo, PushKind, RedisResult};
+use tokio::sync::Notify;
 use tokio::time::{sleep, sleep_until};
 
-use super::Desk;
-use super::ledger::Ledger;
-use super::server::{Connection, Notice, Progress, is_refusal, micros};
-use crate::shared::News;
-use crate::time::Span;
+use super::lease::LeaseState;
+use super::server::{Connection, Notice, Progress, Server, is_refusal, micros};
+use crate::shared::backend::Event;
+use bagpipe_core::Span;
 
 /// However long the lease, so that a server that has lost its data hears again within its grace.
 const MAX_RENEWAL_GAP: Duration = Duration::from_secs(1);
@@ -23,8 +25,19 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const MAX_BACKOFF: Duration = Duration::from_millis(400);
 const MAX_ATTEMPT: Duration = Duration::from_secs(5);
 
+/// What a pipe and its session share.
+pub struct SharedState {
+    pub server: Server,
+    pub lease: Span,
+    pub connect_timeout: Span,
+    pub state: Mutex<LeaseState>,
+    /// Tells the session that the lease state has changed.
+    pub changed: Notify,
+    pub waker: Waker,
+}
+
 pub struct Session {
-    desk: Arc<Desk>,
+    shared: Arc<SharedState>,
     progress: Progress,
     /// Since when somebody has waited for a server that does not answer.
     away_since: Option<Instant>,
@@ -36,10 +49,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(desk: Arc<Desk>) -> Self {
+    pub fn new(shared: Arc<SharedState>) -> Self {
         let (progress, last_error) = Default::default();
         Self {
-            desk,
+            shared,
             progress,
             away_since: None,
             last_error,
@@ -53,10 +66,10 @@ impl Session {
         while self.until_needed().await {
             let outcome = self.connect_and_serve().await;
             let refusal = outcome.as_ref().err().filter(|error| is_refusal(error));
-            self.update(|ledger| {
-                (ledger.is_connected, ledger.is_syncing, ledger.told) = (false, false, None);
-                if let Some(error) = refusal.filter(|_| ledger.is_awaited()) {
-                    ledger.fail(self.desk.server.describe(error));
+            self.update(|state| {
+                (state.is_connected, state.is_syncing, state.told) = (false, false, None);
+                if let Some(error) = refusal.filter(|_| state.is_awaited()) {
+                    state.fail(self.shared.server.describe(error));
                 }
             });
             if let Err(error) = outcome {
@@ -67,43 +80,43 @@ impl Session {
         }
     }
 
-    /// Changes the ledger, and has the pipe look at it.
-    fn update(&self, change: impl FnOnce(&mut Ledger)) {
-        change(&mut self.desk.ledger.lock());
-        self.desk.waker.wake_by_ref();
+    /// Changes the lease state, and has the pipe look at it.
+    fn update(&self, change: impl FnOnce(&mut LeaseState)) {
+        change(&mut self.shared.state.lock());
+        self.shared.waker.wake_by_ref();
     }
 
     /// False once the pipe is gone.
     async fn until_needed(&mut self) -> bool {
         loop {
             {
-                let mut ledger = self.desk.ledger.lock();
+                let mut state = self.shared.state.lock();
                 // A release that could not be sent is worth sending while the lease lasts.
-                let has_record = ledger.lease_end.is_some_and(|end| Instant::now() < end);
-                if ledger.needs_server() || has_record {
+                let has_record = state.lease_end.is_some_and(|end| Instant::now() < end);
+                if state.needs_server() || has_record {
                     return true;
-                } else if ledger.has_left {
+                } else if state.has_left {
                     return false;
                 }
-                (ledger.is_closing, ledger.lease_end) = (false, None);
+                (state.is_closing, state.lease_end) = (false, None);
                 (self.away_since, self.progress.expiry) = (None, 0);
             }
-            self.desk.changed.notified().await;
+            self.shared.changed.notified().await;
         }
     }
 
     /// Returns without an error when the pipe lets go of the connection.
     async fn connect_and_serve(&mut self) -> RedisResult<()> {
-        let desk = Arc::clone(&self.desk);
-        let response_timeout = Duration::from(desk.lease / 3).clamp(MAX_RENEWAL_GAP, MAX_ATTEMPT);
+        let shared = Arc::clone(&self.shared);
+        let response_timeout = Duration::from(shared.lease / 3).clamp(MAX_RENEWAL_GAP, MAX_ATTEMPT);
         let mut connection =
-            self.watching(desk.server.connect(MAX_ATTEMPT, response_timeout)).await?;
+            self.watching(shared.server.connect(MAX_ATTEMPT, response_timeout)).await?;
         let grace_end = Instant::now() + connection.grace_left;
         self.next_sync = Some(Instant::now());
         loop {
             let (needs_sync, may_close) = {
-                let ledger = desk.ledger.lock();
-                (ledger.needs_sync(), ledger.is_closing && !ledger.needs_server())
+                let state = shared.state.lock();
+                (state.needs_sync(), state.is_closing && !state.needs_server())
             };
             let has_record = self.progress.expiry > 0;
             let is_due = self.next_sync.is_some_and(|time| time <= Instant::now());
@@ -115,7 +128,7 @@ impl Session {
                 tokio::select! {
                     biased;
                     push = connection.pushes.recv() => self.receive(push)?,
-                    () = desk.changed.notified() => {}
+                    () = shared.changed.notified() => {}
                     () = sleep_if_set(self.next_sync) => {}
                 }
             }
@@ -123,49 +136,48 @@ impl Session {
     }
 
     async fn sync(&mut self, connection: &mut Connection, grace_end: Instant) -> RedisResult<()> {
-        let desk = Arc::clone(&self.desk);
+        let shared = Arc::clone(&self.shared);
         // After the process has been stopped, the loss comes before the claim that renews it.
         self.check_deadlines();
-        let (mut statement, lease) = {
-            let mut ledger = desk.ledger.lock();
-            ledger.is_syncing = true;
-            ledger.told = Some(ledger.statement.clone());
-            (ledger.statement.clone(), if ledger.has_left { Span::default() } else { desk.lease })
+        let (mut request, lease) = {
+            let mut state = shared.state.lock();
+            state.is_syncing = true;
+            state.told = Some(state.request.clone());
+            (state.request.clone(), if state.has_left { Span::default() } else { shared.lease })
         };
         let sent = Instant::now();
-        let is_held_back = sent < grace_end && statement.claim.wanted > 0;
+        let is_held_back = sent < grace_end && request.claim.wanted > 0;
         if is_held_back {
-            statement.claim.wanted = 0;
+            request.claim.wanted = 0;
         }
         let notice =
-            self.watching(desk.server.sync(connection, &statement, lease, self.progress)).await?;
+            self.watching(shared.server.sync(connection, &request, lease, self.progress)).await?;
         self.check_deadlines();
 
-        let is_in_use = statement.claim.held > 0 || statement.claim.wanted > 0;
-        let has_record =
-            lease != Span::default() && (is_in_use || notice.granted != statement.seen);
+        let is_in_use = request.claim.held > 0 || request.claim.wanted > 0;
+        let has_record = lease != Span::default() && (is_in_use || notice.granted != request.seen);
         let renewal = has_record.then(|| sent + Duration::from(lease / 3).min(MAX_RENEWAL_GAP));
         self.next_sync = renewal.into_iter().chain(is_held_back.then_some(grace_end)).min();
         (self.away_since, self.backoff) = (None, FIRST_BACKOFF);
         self.last_error.clear();
 
-        let mut ledger = desk.ledger.lock();
+        let mut state = shared.state.lock();
         // The server can see a lapse that this machine's clock has slept through.
-        let is_lost = notice.has_lapsed && self.progress.expiry > 0 && ledger.holds_slots();
-        let is_awaited = std::mem::take(&mut ledger.is_connection_awaited);
-        for (news, is_so) in [(News::LeaseLost, is_lost), (News::Connected, is_awaited)] {
+        let is_lost = notice.has_lapsed && self.progress.expiry > 0 && state.holds_slots();
+        let is_awaited = std::mem::take(&mut state.is_connection_awaited);
+        for (event, is_so) in [(Event::LeaseLost, is_lost), (Event::Connected, is_awaited)] {
             if is_so {
-                ledger.announce(news);
+                state.push_event(event);
             }
         }
         let expiry = if has_record { notice.time + micros(lease) } else { 0 };
-        self.progress = Progress { expiry, dated: statement.claim.started };
-        ledger.lease_end = has_record.then(|| sent + Duration::from(lease));
-        (ledger.is_connected, ledger.is_syncing, ledger.granted) = (true, false, notice.granted);
+        self.progress = Progress { expiry, dated: request.claim.started };
+        state.lease_end = has_record.then(|| sent + Duration::from(lease));
+        (state.is_connected, state.is_syncing, state.granted) = (true, false, notice.granted);
         // A pipe that waits for credit is kept alive by that, and needs no word that a sync is over.
-        let has_settled = ledger.statement.claim.wanted == 0 && !ledger.needs_sync();
-        let should_wake = is_lost || is_awaited || has_settled || ledger.has_credit();
-        drop(ledger);
+        let has_settled = state.request.claim.wanted == 0 && !state.needs_sync();
+        let should_wake = is_lost || is_awaited || has_settled || state.has_credit();
+        drop(state);
         self.note(&notice, should_wake);
         // Or a pipe that always has more to say would never hear of its grants.
         while let Ok(push) = connection.pushes.try_recv() {
@@ -181,7 +193,7 @@ impl Session {
         if let Some(notice) =
             push.data.get(1).and_then(Notice::parse).filter(|notice| notice.time > self.newest)
         {
-            self.desk.ledger.lock().granted = notice.granted;
+            self.shared.state.lock().granted = notice.granted;
             self.note(&notice, true);
         }
         Ok(())
@@ -194,7 +206,7 @@ impl Session {
                 self.next_sync.into_iter().chain([Instant::now() + notice.due_in]).min();
         }
         if should_wake {
-            self.desk.waker.wake_by_ref();
+            self.shared.waker.wake_by_ref();
         }
     }
 
@@ -205,7 +217,7 @@ impl Session {
             tokio::select! {
                 biased;
                 outcome = &mut work => return outcome,
-                () = self.desk.changed.notified(), if self.away_since.is_none() => {}
+                () = self.shared.changed.notified(), if self.away_since.is_none() => {}
                 () = sleep_if_set(deadline) => {}
             }
         }
@@ -213,24 +225,24 @@ impl Session {
 
     /// Acts on the deadlines that have passed, and returns the next.
     fn check_deadlines(&mut self) -> Option<Instant> {
-        let (mut ledger, now) = (self.desk.ledger.lock(), Instant::now());
-        if ledger.lease_end.take_if(|end| *end <= now).is_some() {
+        let (mut state, now) = (self.shared.state.lock(), Instant::now());
+        if state.lease_end.take_if(|end| *end <= now).is_some() {
             self.progress.expiry = 0;
-            if ledger.holds_slots() {
-                ledger.announce(News::LeaseLost);
-                self.desk.waker.wake_by_ref();
+            if state.holds_slots() {
+                state.push_event(Event::LeaseLost);
+                self.shared.waker.wake_by_ref();
             }
         }
-        self.away_since = ledger.is_awaited().then(|| self.away_since.unwrap_or(now));
+        self.away_since = state.is_awaited().then(|| self.away_since.unwrap_or(now));
         let mut give_up =
-            self.away_since.map(|since| since + Duration::from(self.desk.connect_timeout));
+            self.away_since.map(|since| since + Duration::from(self.shared.connect_timeout));
         if give_up.take_if(|time| *time <= now).is_some() {
             let cause = Some(self.last_error.as_str()).filter(|error| !error.is_empty());
-            ledger.fail(self.desk.server.describe(&cause.unwrap_or("it did not answer in time")));
+            state.fail(self.shared.server.describe(&cause.unwrap_or("it did not answer in time")));
             self.away_since = None;
-            self.desk.waker.wake_by_ref();
+            self.shared.waker.wake_by_ref();
         }
-        ledger.lease_end.into_iter().chain(give_up).min()
+        state.lease_end.into_iter().chain(give_up).min()
     }
 }
 

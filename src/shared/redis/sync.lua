@@ -1,4 +1,4 @@
--- Stores one pipe's claim, drops the leases that have run out, and serves the line by the rule in
+-- Stores one pipe's claim, drops the leases that have run out, and serves the waiting pipes by the rule in
 -- src/shared/mod.rs. Running it twice changes nothing, and all totals are summed afresh, so a lost
 -- reply or a deleted key heals at the next call. docs/shared.md has the layout of the keys.
 --
@@ -64,7 +64,7 @@ own[TURN] = old and still_wanted(old) > 0 and old[TURN] or next_turn()
 pipes[id] = own
 date_starts(own, id, dated + 1, started)
 
-local taken, line, first_expiry, last_lease = 0, {}, NEVER, 0
+local taken, waiting, first_expiry, last_lease = 0, {}, NEVER, 0
 for name, pipe in pairs(pipes) do
   local slots = pipe[HELD] + pipe[SLOTS] - pipe[SEEN_SLOTS]
   if pipe[EXPIRY] <= now or (slots == 0 and pipe[WANTED] == 0 and owed_starts(pipe) == 0) then
@@ -75,10 +75,10 @@ for name, pipe in pairs(pipes) do
   else
     taken = taken + slots
     first_expiry, last_lease = math.min(first_expiry, pipe[EXPIRY]), math.max(last_lease, pipe[EXPIRY])
-    if still_wanted(pipe) > 0 then line[#line + 1] = name end
+    if still_wanted(pipe) > 0 then waiting[#waiting + 1] = name end
   end
 end
-table.sort(line, function(a, b) return pipes[a][TURN] < pipes[b][TURN] end)
+table.sort(waiting, function(a, b) return pipes[a][TURN] < pipes[b][TURN] end)
 
 -- For each interval that has been looked at: how many starts are dated in it, and how many are owed.
 local dated_in, owed_in = {}, {}
@@ -103,7 +103,7 @@ local function message(pipe, has_lapsed)
 end
 
 local barrier = -1
-for _, name in ipairs(line) do
+for _, name in ipairs(waiting) do
   local pipe = pipes[name]
   local count, opening = still_wanted(pipe), 0
   for index = RATE, #pipe, 2 do

@@ -1,0 +1,302 @@
+'use strict';
+
+// Plays a random program on a pipe, through its public API alone, and tells the rules what it sees.
+
+const { getEventListeners } = require('node:events');
+const Bagpipe = require('../..');
+const { settle } = require('../support/helpers');
+const { Rules } = require('./rules');
+
+const TOTALS = ['started', 'finished', 'timedOut', 'refused', 'aborted'];
+const VARIANTS = { key: ['a', 'b', undefined], priority: [0, 1, -1], weight: [1, 2, 1] };
+
+/** A shared rate follows real time, and a shared pipe has to queue a task to ask for its slot. */
+const NOT_SHARED = { rate: undefined, refuse: false, maxWait: undefined };
+
+let sharedNames = 0;
+
+class Player {
+  controllers = [0, 1, 2].map(() => new AbortController());
+  /** The functions that end the attempts which are under way. */
+  endings = [];
+  unsettled = 0;
+
+  constructor(clock, { limit, options, isShared }) {
+    const given = isShared ? { ...options, ...NOT_SHARED } : options;
+    const shared = isShared ? { name: `model ${process.pid} ${sharedNames++}` } : undefined;
+    this.isShared = isShared;
+    this.rules = new Rules(clock, limit, given);
+    this.pipe = new Bagpipe(limit, { ...given, shared });
+    this.totals = this.pipe.stats();
+    this.pipe.on('idle', () => {
+      const isBusy = this.pipe.size > 0 || this.rules.holders(true).length > 0;
+      this.rules.check(!isBusy, 'idle while busy');
+    });
+  }
+
+  perform(actions) {
+    this.checkTotals();
+    for (const action of actions) ACTIONS[action.kind].call(this, action);
+  }
+
+  checkTotals() {
+    const totals = this.pipe.stats();
+    for (const name of TOTALS)
+      this.rules.check(totals[name] >= this.totals[name], `${name} went down`);
+    this.totals = totals;
+  }
+
+  /** Lets everything that is due happen, and compares the pipe with the rules. */
+  async compare() {
+    for (let before = null; before !== JSON.stringify(this.pipe.stats());) {
+      before = JSON.stringify(this.pipe.stats());
+      this.rules.clock.tick(0);
+      await settle();
+      await settle();
+    }
+    const { active, isPaused, size } = this.pipe;
+    const { running, waiting, started } = this.pipe.stats();
+    const expected = { ...this.rules.catchUp(), started: this.rules.starts.length };
+    expect(this.rules.faults).toEqual([]);
+    expect({ active, running, waiting, isPaused, started }).toEqual(expected);
+    expect(size).toBe(waiting);
+  }
+
+  /** The body of a task's function. */
+  begin(task, { ending, inside }, finish, context) {
+    this.rules.start(task);
+    this.rules.check(!context?.signal.aborted, 'started though aborted');
+    context?.signal.addEventListener('abort', () => this.checkTotals());
+    const attempt = task.attempts;
+    const end = (isFulfilled) => {
+      if (task.state === 'running' && task.attempts === attempt) this.rules.end(task, isFulfilled);
+      finish(isFulfilled);
+    };
+    // An action inside each of a map's items would make programs grow without bound.
+    if (attempt === 1 && !task.index) this.perform(inside);
+    if (ending === 'later') this.endings.push(Object.assign(end, { task }));
+    else end(ending === 'now');
+  }
+
+  promiseFunction(step, taskOf) {
+    return (...args) =>
+      new Promise((resolve, reject) => {
+        const finish = (isFulfilled) => (isFulfilled ? resolve() : reject(new Error('planned')));
+        this.begin(taskOf(...args), step, finish, args.at(-1));
+      });
+  }
+
+  optionsOf({ options: { signal, retry, maxWait, ...rest } }) {
+    return {
+      ...rest,
+      maxWait: this.isShared ? undefined : maxWait,
+      signal: this.controllers[signal]?.signal,
+      retry: retry && {
+        retries: retry.retries,
+        delay: retry.delay,
+        maxDelay: retry.delay,
+        when: () => !retry.declines,
+      },
+    };
+  }
+
+  /** Returns the function to call when the task is settled, with its error if it failed. */
+  expectSettlement(task, after) {
+    const { rules } = this;
+    const mayRefuse = rules.mayRefuse(task);
+    const isTooHeavy = rules.slotsOf(task) > Math.ceil(rules.limit) && rules.limit > 0;
+    this.unsettled++;
+    task.drop = () => {
+      rules.check(!task.isSettled, 'settled twice');
+      task.isSettled = true;
+      this.unsettled--;
+    };
+    return (error) => {
+      task.drop();
+      const isJust = {
+        TooMuchAsyncCallError: mayRefuse,
+        RangeError: isTooHeavy,
+        BagpipeWaitError: task.expiresAt <= rules.clock.now,
+        BagpipeTimeoutError: task.timesOutAt <= rules.clock.now,
+        TypeError: false,
+      };
+      rules.check(isJust[error?.name] ?? true, `an unjust ${error?.name}`);
+      this.perform(after);
+    };
+  }
+
+  watch(promise, then = () => {}) {
+    this.unsettled++;
+    const onSettled = (error) => this.unsettled-- + then(error);
+    promise.then(() => onSettled(), onSettled);
+  }
+
+  /** Returns the arguments for `map` or `mapIterable`, and what to call when it ends. */
+  openMap(step) {
+    const { rules } = this;
+    const { length, varies, readAhead, isAsync } = step;
+    const options = { ...this.optionsOf(step), readAhead };
+    const optionsAt = (index) => ({
+      ...step.options,
+      maxWait: options.maxWait,
+      ...(varies && { [varies]: VARIANTS[varies][index % 3] }),
+    });
+    const chooses = varies === 'key' || varies === 'priority' || this.isShared;
+    const map = { left: length, readAhead: readAhead ?? (chooses ? 64 : 1), isOver: false };
+    const noteNext = () => (map.next = { priority: 0, weight: 1, ...optionsAt(length - map.left) });
+    function* items() {
+      for (let index = 0; index < length; index++) {
+        noteNext(map.left--);
+        yield Object.assign(rules.arrive('item', optionsAt(index), map), { index });
+      }
+    }
+    async function* asyncItems() {
+      yield* items();
+    }
+    if (varies) options[varies] = (_, index) => VARIANTS[varies][index % 3];
+    noteNext(rules.maps.push(map));
+    const onEnd = (error) => {
+      map.isOver = true;
+      rules.check(
+        !['TooMuchAsyncCallError', 'TypeError'].includes(error?.name),
+        `a map got ${error}`,
+      );
+      rules.check(
+        error?.name !== 'BagpipeWaitError' || options.maxWait < Infinity,
+        'a map expired',
+      );
+    };
+    return [
+      [isAsync ? asyncItems() : items(), this.promiseFunction(step, (task) => task), options],
+      onEnd,
+    ];
+  }
+
+  async finish() {
+    this.perform([{ kind: 'resume' }]);
+    const isOver = () => this.unsettled === 0 && this.endings.length === 0;
+    for (let round = 0; round < 2000 && !isOver(); round++) {
+      if (this.rules.limit === 0) this.perform([{ kind: 'setLimit', limit: 2 }]);
+      this.perform([{ kind: 'resume' }, ...this.endings.map(() => ({ kind: 'end', pick: 0 }))]);
+      await this.compare();
+      this.rules.clock.tick(1);
+    }
+    await this.compare();
+    expect([this.unsettled, this.pipe.stats().running, this.pipe.size]).toEqual([0, 0, 0]);
+    expect(this.controllers.flatMap(({ signal }) => getEventListeners(signal, 'abort'))).toEqual(
+      [],
+    );
+  }
+}
+
+/** Each is called with a `Player` as `this`. */
+const ACTIONS = {
+  push(step) {
+    const task = this.rules.arrive(step.via === 'run' ? 'run' : 'push', {});
+    const callback = this.expectSettlement(task, step.after);
+    const method = (done) =>
+      this.begin(task, step, (isFulfilled) => done(isFulfilled ? null : 'planned'));
+    method.task = task;
+    if (step.via === 'run') this.pipe.run(method, [callback]);
+    else if (step.via === 'push') this.pipe.push(method, callback);
+    else Bagpipe.limitify(method, this.pipe)(callback);
+  },
+  add(step) {
+    const options = this.optionsOf(step);
+    const task = this.rules.arrive('add', { ...step.options, maxWait: options.maxWait });
+    const [fn, onSettled] = [
+      this.promiseFunction(step, () => task),
+      this.expectSettlement(task, step.after),
+    ];
+    const wrapped = () => this.pipe.wrap(fn, { ...options, key: () => options.key })();
+    this.watch(step.via === 'add' ? this.pipe.add(fn, options) : wrapped(), onSettled);
+  },
+  map(step) {
+    const [args, onEnd] = this.openMap(step);
+    this.watch(this.pipe.map(...args), onEnd);
+  },
+  mapIterable(step) {
+    const [[input, fn, options], onEnd] = this.openMap(step);
+    const consume = async (left) => {
+      for await (const _ of this.pipe.mapIterable(input, fn, {
+        ...options,
+        ordered: step.ordered,
+      })) {
+        if (left-- === 0) break;
+      }
+    };
+    this.watch(consume(step.take), onEnd);
+  },
+  end({ pick, fails }) {
+    this.endings.splice(pick % this.endings.length, 1)[0]?.(!fails);
+  },
+  /** Frees the slot of a pushed task that will never call back. */
+  abandon() {
+    const isHung = ({ task }) =>
+      task.kind === 'push' && task.slots === 1 && task.timesOutAt === Infinity;
+    const index = this.endings.findIndex(isHung);
+    if (index === -1) return;
+    const [{ task }] = this.endings.splice(index, 1);
+    this.rules.end(task, true);
+    task.drop();
+    // A write to `active` frees it too, but starts nothing, so it is used only when nothing waits.
+    if (
+      this.pipe.size === 0 &&
+      this.rules.maps.every(({ isOver }) => isOver) &&
+      this.pipe.active > 1
+    )
+      this.pipe.active--;
+    else this.pipe._next();
+  },
+  abort({ signal }) {
+    this.controllers[signal].abort();
+  },
+  clear() {
+    const { size } = this.pipe;
+    this.rules.check(this.pipe.clear() === size, 'clear miscounted');
+  },
+  drop({ how }) {
+    const { pipe } = this;
+    const dropped = { shift: pipe.queue.slice(0, 1), pop: pipe.queue.slice(-1) }[how] ?? [
+      ...pipe.queue,
+    ];
+    for (const { method } of dropped) method.task?.drop();
+    if (how === 'assign') pipe.queue = [];
+    else if (how === 'length') pipe.queue.length = 0;
+    else this.rules.check(pipe.queue[how]() === dropped[0], `${how} gave another entry`);
+  },
+  pause({ millis }) {
+    this.rules.pausedUntil = Math.max(
+      this.rules.pausedUntil,
+      this.rules.clock.now + (millis ?? Infinity),
+    );
+    this.pipe.pause(millis);
+  },
+  resume() {
+    this.rules.pausedUntil = 0;
+    this.pipe.resume();
+  },
+  setLimit({ limit }) {
+    this.rules.setLimit(limit);
+    this.pipe.limit = limit;
+  },
+  setQueueLength({ queueLength }) {
+    this.pipe.queueLength = this.rules.queueLength = queueLength;
+  },
+  setOption({ change: [key, value] }) {
+    if (this.isShared && key in NOT_SHARED) return;
+    this.rules.setOption(key, value);
+    this.pipe.options[key] = value;
+  },
+  next() {
+    this.pipe.next();
+  },
+  waitFor({ member }) {
+    this.watch(this.pipe[member]());
+  },
+  onSizeLessThan({ limit }) {
+    this.watch(this.pipe.onSizeLessThan(limit));
+  },
+};
+
+module.exports = { Player };

@@ -1,0 +1,101 @@
+'use strict';
+
+// Random programs that use every option and member of a pipe. A new feature is added here, in
+// `rules.js` and in `player.js`.
+
+const fc = require('fast-check');
+
+const sometimes = (fields) => fc.record(fields, { requiredKeys: [] });
+const rarely = (arbitrary) => fc.oneof(fc.constant(undefined), fc.constant(undefined), arbitrary);
+const millis = fc.integer({ min: 1, max: 12 });
+const limit = fc.constantFrom(0, 0.5, 1, 2, 2, 2.5, 4, 4, Infinity);
+const window = fc.record({ limit: fc.integer({ min: 1, max: 4 }), interval: millis });
+
+const PIPE_OPTIONS = {
+  disabled: fc.constantFrom(false, false, false, true),
+  refuse: fc.boolean(),
+  timeout: rarely(millis),
+  maxWait: rarely(fc.nat(12)),
+  perKey: fc.constantFrom(undefined, 1, 1, 2),
+  rate: rarely(fc.oneof(window, fc.array(window, { maxLength: 2 }))),
+};
+
+const options = fc.oneof(
+  fc.constant({}),
+  sometimes({ key: fc.constantFrom('a', 'a', 'b') }),
+  sometimes({
+    priority: fc.integer({ min: -1, max: 1 }),
+    key: fc.constantFrom('a', 'b'),
+    weight: fc.constantFrom(1, 2),
+    timeout: fc.oneof(millis, fc.constant(Infinity)),
+    maxWait: rarely(fc.oneof(fc.nat(12), fc.constant(Infinity))),
+    retry: fc.record({ retries: fc.nat(2), delay: millis, declines: fc.constantFrom(false, true) }),
+    signal: rarely(fc.nat(2)),
+  }),
+);
+
+const { action } = fc.letrec((tie) => {
+  const nested = fc.oneof(
+    { maxDepth: 2 },
+    fc.constant([]),
+    fc.array(tie('action'), { maxLength: 2 }),
+  );
+  const kind = (weight, name, fields) => ({
+    weight,
+    arbitrary: fc.record({ kind: fc.constant(name), ...fields }),
+  });
+  const task = {
+    ending: fc.constantFrom('later', 'later', 'later', 'now', 'fail'),
+    inside: nested,
+  };
+  const map = {
+    ...task,
+    options,
+    length: fc.nat(6),
+    isAsync: fc.boolean(),
+    varies: rarely(fc.constantFrom('key', 'priority', 'weight')),
+    readAhead: rarely(fc.constantFrom(1, 3)),
+  };
+  return {
+    action: fc.oneof(
+      kind(8, 'push', {
+        ...task,
+        after: nested,
+        via: fc.constantFrom('push', 'push', 'limitify', 'run'),
+      }),
+      kind(14, 'add', { ...task, options, after: nested, via: fc.constantFrom('add', 'wrap') }),
+      kind(4, 'map', map),
+      kind(2, 'mapIterable', { ...map, take: fc.nat(7), ordered: fc.boolean() }),
+      kind(14, 'end', { pick: fc.nat(), fails: fc.constantFrom(false, false, true) }),
+      kind(1, 'abandon', {}),
+      kind(1, 'abort', { signal: fc.nat(2) }),
+      kind(1, 'clear', {}),
+      kind(1, 'drop', { how: fc.constantFrom('assign', 'length', 'shift', 'pop') }),
+      kind(1, 'pause', { millis: fc.option(millis, { nil: undefined }) }),
+      kind(2, 'resume', {}),
+      kind(2, 'setLimit', { limit }),
+      kind(1, 'setQueueLength', { queueLength: fc.nat(3) }),
+      kind(2, 'setOption', {
+        change: fc.oneof(
+          ...Object.entries(PIPE_OPTIONS).map(([key, value]) => fc.tuple(fc.constant(key), value)),
+        ),
+      }),
+      kind(1, 'next', {}),
+      kind(1, 'waitFor', { member: fc.constantFrom('onIdle', 'ready', 'close') }),
+      kind(1, 'onSizeLessThan', { limit: fc.constantFrom(1, 3) }),
+    ),
+  };
+});
+
+/** Each step is an action, and then how many ms to wait. With `null`, not even a microtask runs. */
+const program = fc.record({
+  limit,
+  options: sometimes({ ...PIPE_OPTIONS, ratio: fc.constantFrom(0.1, 1, 2) }),
+  isShared: fc.constantFrom(false, false, false, false, true),
+  steps: fc.array(fc.tuple(action, fc.option(fc.nat(4), { freq: 3 })), {
+    size: 'medium',
+    maxLength: 40,
+  }),
+});
+
+module.exports = { program };

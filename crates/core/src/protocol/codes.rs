@@ -1,0 +1,182 @@
+//! The integers of the protocol. JavaScript gets them from `constants`, so they are written once.
+
+use super::registers::{INTEGERS, NUMBERS, TEXT};
+use crate::completion::Outcome;
+use crate::task::Source;
+
+/// Declares an enum, whose codes are the positions of its variants.
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $name {
+            const NAMES: &[&str] = &[$(stringify!($variant)),*];
+
+            #[inline(always)]
+            pub fn decode(code: u32) -> Option<Self> {
+                [$(Self::$variant),*].get(code as usize).copied()
+            }
+        }
+    };
+}
+
+codes! {
+    /// What JavaScript asks for. Integer operands are in parentheses, and numbers in brackets.
+    Op {
+        /// (source) [arrival]: a task with plain options arrives. Only a map item has an arrival, which
+        /// is that of its probe, or 0. After a probe, the first number is its arrival.
+        Submit,
+        /// (source, key length or -1) [arrival, priority, weight, timeout, max wait, may retry]: the
+        /// same with options. NaN is the pipe's timeout or max wait. The text is the key's last part.
+        SubmitWithOptions,
+        /// (permit, outcome): a task has ended, and the next may start.
+        Complete,
+        /// The same for an item of a map whose probe is queued. If nothing else is, and an item could
+        /// start, the answer is `Vacant`. The map can then refill the slot with no trip through the queue.
+        CompleteItem,
+        /// The next task may start.
+        Next,
+        /// (ticket, outcome) [retries, delay, max delay]: an attempt has failed, and the task backs off.
+        Retry,
+        /// The function of the task whose answer had `Flag::Confirm` has returned.
+        Confirm,
+        /// (windows) [limit, disabled, max queue, timeout, max wait, per key, then limit and interval
+        /// for each window]
+        Configure,
+        /// [milliseconds]
+        Pause,
+        Resume,
+        /// [slots]
+        SetActive,
+        /// (1 to start, or 0 to queue): a push that ignores the limits.
+        Force,
+        /// (ticket, 1 if it is refused): forgets a waiting task. From here on, ops start no task, and
+        /// their answers have no `Flag::More`.
+        Cancel,
+        CountAbort,
+        /// (ticket) [retries, delay, max delay]: the first number becomes 1 or 0.
+        CanRetry,
+        /// (ticket, the ticket to go before or -1)
+        MoveBefore,
+        /// (1 for the first part): the text is a full-length part of the next key.
+        AppendKey,
+        /// Notes the time. `FireDue` fires only what was due by then, so a round of it comes to an end.
+        Wake,
+        FireDue,
+        /// (ticket): an exported timer has fired.
+        Fire,
+        /// (count): the first number becomes that `Count`.
+        Read,
+        /// Writes the state of an idle pipe to the numbers. The ticket of an `Idle` answer is how many.
+        Save,
+        /// (how many numbers): replaces the state with a saved one, or with a blank one for 0.
+        Restore,
+        /// Does nothing but check that the stack has room, as the ops up to `Next` also do.
+        CheckStack,
+    }
+}
+
+codes! {
+    /// The low four bits of an answer.
+    Verdict {
+        /// Start the task, with the permit `Slot`.
+        Start,
+        StartUnmetered,
+        /// Start the task, and keep it under its ticket, which is its permit.
+        StartTracked,
+        /// The map whose probe this is may pull an item.
+        Ready,
+        Queued,
+        Refused,
+        TooHeavy,
+        InvalidLimit,
+        Expired,
+        TimedOut,
+        None,
+        /// As `Ready`, but the probe stays queued. Submit an item with its arrival, or ask `Op::Next`.
+        Vacant,
+        /// The pipe has just gone idle.
+        Idle,
+        /// Nothing was done, since a task would start too deep in the stack. Ask again after unwinding.
+        TooDeep,
+        /// Nothing was done. Test that the stack has room, and ask again with `Flag::StackTested`.
+        TestStack,
+    }
+}
+
+codes! {
+    Count {
+        Active,
+        Running,
+        Queued,
+        Waiting,
+        Backlog,
+        Started,
+        Finished,
+        TimedOut,
+        Expired,
+        Refused,
+        Aborted,
+        IsIdle,
+        IsPaused,
+        IsFifo,
+        Revision,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Flag {
+    /// Ask `Op::Next` after carrying out this answer.
+    More = 1 << 4,
+    /// Emit 'full'.
+    Full = 1 << 5,
+    /// Ask `Op::Confirm` when the task's function returns.
+    Confirm = 1 << 6,
+    /// The timers that JavaScript keeps for the pipe have changed.
+    Timers = 1 << 7,
+    /// This one goes with an op, and not with an answer.
+    StackTested = 1 << 8,
+}
+
+pub const TICKET_SHIFT: u32 = 8;
+/// The permits that are not tickets.
+pub const SLOT_PERMIT: u32 = -1_i32 as u32;
+pub const UNMETERED_PERMIT: u32 = -2_i32 as u32;
+pub const SOURCES: [Source; 4] = [Source::Push, Source::Add, Source::MapItem, Source::MapProbe];
+pub const OUTCOMES: [Outcome; 3] = [Outcome::Fulfilled, Outcome::Failed, Outcome::TimedOut];
+
+/// Every name and its value, by group.
+pub fn constants() -> [(&'static str, Vec<(String, i32)>); 8] {
+    fn in_order(names: impl IntoIterator<Item = impl ToString>) -> Vec<(String, i32)> {
+        names.into_iter().map(|name| name.to_string()).zip(0..).collect()
+    }
+    let named = |pairs: &[(&str, u32)]| pairs.iter().map(|&(n, v)| (n.into(), v as i32)).collect();
+    let flags = [
+        ("More", Flag::More as u32),
+        ("Full", Flag::Full as u32),
+        ("Confirm", Flag::Confirm as u32),
+        ("Timers", Flag::Timers as u32),
+        ("StackTested", Flag::StackTested as u32),
+    ];
+    let layout = [
+        ("VerdictMask", Flag::More as u32 - 1),
+        ("TicketShift", TICKET_SHIFT),
+        ("Integers", INTEGERS as u32),
+        ("Numbers", NUMBERS as u32),
+        ("Text", TEXT as u32),
+    ];
+    [
+        ("Op", in_order(Op::NAMES)),
+        ("Verdict", in_order(Verdict::NAMES)),
+        ("Count", in_order(Count::NAMES)),
+        ("Source", in_order(SOURCES.map(|source| format!("{source:?}")))),
+        ("Outcome", in_order(OUTCOMES.map(|outcome| format!("{outcome:?}")))),
+        ("Permit", named(&[("Slot", SLOT_PERMIT), ("Unmetered", UNMETERED_PERMIT)])),
+        ("Flag", named(&flags)),
+        ("Layout", named(&layout)),
+    ]
+}

@@ -1,0 +1,66 @@
+//! What can be read from a pipe.
+
+use super::Scheduler;
+use crate::completion::Totals;
+use crate::task::{Arrival, Source, Ticket};
+
+impl Scheduler {
+    /// Slots in use.
+    pub fn active(&self) -> u64 {
+        self.slots.taken()
+    }
+
+    pub fn running(&self) -> u64 {
+        self.slots.running()
+    }
+
+    /// Tasks in the queue. Probes are not tasks.
+    pub fn queued(&self) -> usize {
+        self.queue.len() - self.probes()
+    }
+
+    pub fn probes(&self) -> usize {
+        self.queue.count(Source::MapProbe)
+    }
+
+    /// Tasks that are queued or backing off.
+    pub fn waiting(&self) -> usize {
+        self.queued() + self.backing_off
+    }
+
+    /// The queued tasks that count toward refusal and the 'full' event.
+    #[inline(always)]
+    pub fn backlog(&self) -> usize {
+        self.queue.count(Source::Push) + self.queue.count(Source::Add)
+    }
+
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.slots.is_empty() && self.queue.len() == 0 && self.backing_off == 0
+    }
+
+    /// True once for each time that the pipe goes from busy to idle.
+    #[inline(always)]
+    pub fn take_idle(&mut self) -> bool {
+        self.is_idle() && std::mem::take(&mut self.was_busy)
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// The arrival of the task that was submitted last.
+    pub fn last_arrival(&self) -> Arrival {
+        self.last_arrival
+    }
+
+    /// Every task that is queued or backing off, oldest first.
+    pub fn waiting_tickets(&self) -> Vec<Ticket> {
+        let tasks = self.table.iter();
+        let waiting =
+            tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::MapProbe);
+        let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
+        tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
+        tickets
+    }
+}

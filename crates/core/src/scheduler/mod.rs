@@ -1,0 +1,81 @@
+//! The state of one pipe. Each file beside this one has a group of its methods.
+//!
+//! One rule picks the next task. It is the one of highest priority, and then the oldest, among those
+//! whose key has room. It starts when its weight fits and the pipe's gates are open. Until then nothing
+//! else starts, so it is never starved.
+
+mod control;
+mod counts;
+mod gating;
+mod lifecycle;
+mod memory;
+mod original;
+mod sharing;
+
+use crate::completion::{Observer, Totals};
+use crate::policies::credit::Account;
+use crate::policies::gates::Gates;
+use crate::queue::Queue;
+use crate::settings::Settings;
+use crate::slots::Slots;
+use crate::table::Table;
+use crate::task::{Arrival, KeyId, Ticket};
+use crate::timers::Timers;
+
+/// Call `configure` before anything else.
+#[derive(Default)]
+pub struct Scheduler {
+    settings: Settings,
+    slots: Slots,
+    table: Table,
+    queue: Queue,
+    timers: Timers,
+    /// Made by the first rate or pause.
+    gates: Option<Box<Gates>>,
+    /// Only on a pipe that shares its limit.
+    account: Option<Account>,
+    observer: Option<Box<dyn Observer>>,
+    /// The key of each start that waits for `confirm_start`. Starts nest, so it is a stack.
+    unconfirmed: Vec<Option<KeyId>>,
+    last_arrival: Arrival,
+    backing_off: usize,
+    totals: Totals,
+    /// Whether it has had a task since `take_idle` last returned true.
+    was_busy: bool,
+    /// Tasks up to this one were waiting when `active` was overwritten. See `original.rs`.
+    single_step_until: Arrival,
+}
+
+/// What a running task holds, and gives back to `complete`.
+///
+/// The scheduler remembers a running task only if it has to, so one that never ends leaks nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permit {
+    Slot,
+    Unmetered,
+    Tracked(Ticket),
+}
+
+/// What becomes of a task that arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    Start(Permit),
+    /// It is a probe, and a task could start now.
+    Ready,
+    Queued(Ticket),
+    Refused,
+    TooHeavy,
+    InvalidLimit,
+}
+
+/// What becomes of a task that has a ticket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Start(Ticket, Permit),
+    /// It is a probe, and a task could start now. The probe is forgotten.
+    Ready(Ticket),
+    /// It has waited too long, and is forgotten.
+    Expired(Ticket),
+    /// It has run too long. It keeps its slot until `complete` or `retry`.
+    TimedOut(Ticket),
+}

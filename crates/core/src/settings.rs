@@ -1,0 +1,45 @@
+//! What a pipe is set to. Any of it can change at any moment.
+
+use crate::policies::rate::Window;
+use crate::time::Span;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub limit: f64,
+    pub disabled: bool,
+    /// A task that cannot start is refused once this many wait.
+    pub max_queue: f64,
+    pub timeout: Span,
+    pub max_wait: Span,
+    pub rate: Vec<Window>,
+    pub per_key: PerKey,
+}
+
+/// The limits that hold for each key by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PerKey {
+    pub limit: u64,
+    pub rate: Vec<Window>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            limit: 0.0,
+            disabled: false,
+            max_queue: f64::INFINITY,
+            timeout: Span::FOREVER,
+            max_wait: Span::FOREVER,
+            rate: Vec::new(),
+            per_key: PerKey { limit: u64::MAX, rate: Vec::new() },
+        }
+    }
+}
+
+impl Settings {
+    /// A `max_queue` of NaN has room for nothing, as in the original.
+    #[inline(always)]
+    pub(crate) fn has_room_behind(&self, backlog: usize) -> bool {
+        f64::from(backlog as u32) < self.max_queue
+    }
+}

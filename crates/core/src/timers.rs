@@ -1,0 +1,105 @@
+//! The pending timers of a pipe: at most one for each task, and one for each key.
+//!
+//! Under a test's fake timers, a task's timer must fire exactly when a `setTimeout` would. So task
+//! timers can be exported: the host then sets one timer for each, and reports each that fires.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use crate::task::{KeyId, Ticket};
+use crate::time::{Span, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Timer {
+    Task(Ticket),
+    Key(KeyId),
+}
+
+/// What the host must do about an exported timer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimerChange {
+    Set { ticket: Ticket, delay: Span, deadline: Time },
+    Clear(Ticket),
+}
+
+#[derive(Default)]
+pub struct Timers {
+    pending: BTreeSet<(Time, Timer)>,
+    /// How many of `pending` are for keys.
+    key_timers: usize,
+    is_exporting: bool,
+    changes: Vec<TimerChange>,
+}
+
+impl Timers {
+    pub fn set(&mut self, timer: Timer, deadline: Time, now: Time) {
+        match timer {
+            _ if deadline == Time::NEVER => {}
+            Timer::Task(ticket) if self.is_exporting => {
+                self.changes.push(TimerChange::Set { ticket, delay: deadline - now, deadline });
+            }
+            _ => {
+                self.pending.insert((deadline, timer));
+                self.key_timers += usize::from(matches!(timer, Timer::Key(_)));
+            }
+        }
+    }
+
+    /// Resets `deadline`, which must be the one that the timer was set with, to `Time::NEVER`.
+    #[inline(always)]
+    pub fn cancel(&mut self, timer: Timer, deadline: &mut Time) {
+        if *deadline != Time::NEVER {
+            self.remove(timer, mem::replace(deadline, Time::NEVER));
+        }
+    }
+
+    #[inline(never)]
+    fn remove(&mut self, timer: Timer, deadline: Time) {
+        // Tasks mostly end in order, and taking the first entry needs no search.
+        let is_first = self.earliest() == Some((deadline, timer));
+        let was_pending = if is_first {
+            self.pending.pop_first().is_some()
+        } else {
+            self.pending.remove(&(deadline, timer))
+        };
+        match (was_pending, timer) {
+            (true, Timer::Key(_)) => self.key_timers -= 1,
+            (false, Timer::Task(ticket)) => self.changes.push(TimerChange::Clear(ticket)),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty() && self.changes.is_empty()
+    }
+
+    pub fn has_task_timer(&self) -> bool {
+        self.pending.len() > self.key_timers
+    }
+
+    pub fn earliest(&self) -> Option<(Time, Timer)> {
+        self.pending.first().copied()
+    }
+
+    /// Turning it on exports the pending task timers too. Those that were exported stay so.
+    pub fn set_exporting(&mut self, is_exporting: bool, now: Time) {
+        self.is_exporting = is_exporting;
+        self.key_timers = 0;
+        for (deadline, timer) in mem::take(&mut self.pending) {
+            self.set(timer, deadline, now);
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    pub fn take_changes(&mut self) -> Vec<TimerChange> {
+        mem::take(&mut self.changes)
+    }
+
+    pub fn renumber(&mut self, renumber: impl Fn(Timer) -> Timer) {
+        self.pending = self.pending.iter().map(|&(time, timer)| (time, renumber(timer))).collect();
+    }
+}

@@ -1,0 +1,422 @@
+'use strict';
+
+// Carries out the scheduler's answers for one pipe: it keeps, starts and fails the tasks that they name.
+//
+// A task knows its pipe only through the verbs of this class. It is submitted, and then admitted with
+// the answer. Once started, it completes or retries. While it waits, it can be cancelled.
+
+const { Op, Verdict, Flag, Layout, Count, Permit, countStuck } = require('./addon.js');
+const { invalid, refusalError, uncaught, waitError, warnOfStuckTasks } = require('./errors.js');
+const { Idleness } = require('./idleness.js');
+const { Scheduler, checkStack } = require('./scheduler.js');
+const { defer, isNestedTooDeep, startNested } = require('./stack.js');
+const { TaskStore } = require('./task-store.js');
+
+/**
+ * What the dispatcher needs of a task.
+ * @typedef {object} Task
+ * @property {import('./stack.js').Scope} scope The async context of the call that brought it.
+ * @property {(ticket: number) => void} setTicket
+ * @property {(pipe: Dispatcher, permit: number, hasWaited: boolean) => void} start
+ * @property {(error: unknown) => void} fail It will not start.
+ * @property {(error: unknown) => void} [reject] In place of `fail`, if its caller is at fault.
+ * @property {(pipe: Dispatcher) => void} [timeOut]
+ * @property {(reason: unknown) => void} [interrupt] Aborts the signal of its function.
+ * @property {() => { method: Function, args: unknown[] }} [describe] Its entry in `pipe.queue`.
+ */
+
+/** @typedef {{ withdraw(): void, abort(reason: unknown): void, drop(error: unknown): void }} OpenMap */
+
+/**
+ * The scheduler's settings, and the values that the user gave for them.
+ * @typedef {import('./scheduler.js').Settings & { given: Record<string, unknown> }} Settings
+ */
+
+const { Submit, Complete, CompleteItem, Next } = Op;
+const { Start, StartTracked, Ready, Queued, None, Vacant, TooDeep } = Verdict;
+const { More, Full, Confirm } = Flag;
+const { VerdictMask, TicketShift } = Layout;
+const { Slot, Unmetered } = Permit;
+
+/** The key of a pipe's dispatcher. It is no private field, so that a pipe works behind a `Proxy`. */
+const DISPATCHER = Symbol('dispatcher');
+
+process.on('beforeExit', function warnIfStuck() {
+  const stuck = countStuck();
+  if (stuck.waiting === 0) return;
+  process.off('beforeExit', warnIfStuck);
+  warnOfStuckTasks(stuck);
+});
+
+class Dispatcher {
+  /**
+   * @param {import('node:events').EventEmitter} emitter
+   * @param {Settings} settings
+   * @param {import('../binding').SharedOptions} [shared]
+   */
+  constructor(emitter, settings, shared) {
+    this.emitter = emitter;
+    this.settings = settings;
+    this.scheduler = new Scheduler(settings, shared);
+    /** @type {TaskStore<Task>} */
+    this.store = new TaskStore();
+    this.idleness = new Idleness(emitter, this.scheduler);
+    /** @type {import('./size-waiters.js').SizeWaiters | null} */
+    this.sizeWaiters = null;
+    /** @type {Set<OpenMap> | null} */
+    this.openMaps = null;
+    /** @type {(() => void) | null} Set for a shared limit. */
+    this.onWake = null;
+  }
+
+  /**
+   * A task with plain options arrives. Unless the answer is `Start`, pass it to `admit`.
+   * @param {number} source
+   */
+  submit(source) {
+    return this.scheduler.ask(Submit, source, 0);
+  }
+
+  /**
+   * @param {number} source
+   * @param {import('./scheduler.js').Request | null} request Null for plain options.
+   * @param {number} arrival For a map item, that of the probe whose place it takes. Otherwise 0.
+   */
+  submitWith(source, request, arrival) {
+    if (request === null) return this.scheduler.askWith(Submit, arrival, source);
+    return this.scheduler.submit(source, arrival, request);
+  }
+
+  /**
+   * Whether the pipe may later call a task that got this answer, and so needs its async context.
+   * @param {number} answer
+   * @param {{ timeout?: number, retry?: object }} options
+   */
+  mayResume(answer, { timeout, retry }) {
+    const hasTimer = (timeout ?? retry) !== undefined || this.settings.timeout !== Infinity;
+    return (answer & VerdictMask) > StartTracked || hasTimer || this.isShared();
+  }
+
+  /** Call it between submitting a probe and admitting it. */
+  probeArrival() {
+    return this.scheduler.result();
+  }
+
+  /**
+   * Carries out the answer to a task's arrival.
+   * @param {Task} task
+   * @param {number} answer
+   * @param {number} [weight] For the error if it is too heavy.
+   */
+  admit(task, answer, weight) {
+    const verdict = answer & VerdictMask;
+    if (verdict === Queued || verdict === StartTracked) {
+      if (this.store.size === 0) this.scheduler.setListener(this);
+      this.store.put(answer >>> TicketShift, task);
+    }
+    if (verdict === Queued && (answer & More) === 0) {
+      if ((answer & Full) !== 0 && this.emitter.listenerCount('full') > 0) this.emitFull();
+      return;
+    }
+    try {
+      if (verdict <= Ready) task.start(this, permitOf(answer), false);
+      else if (verdict !== Queued) this.reject(task, verdict, weight);
+      else if ((answer & Full) !== 0) this.emitFull();
+    } finally {
+      if ((answer & (More | Confirm)) !== 0) this.dispatch((answer & (More | Confirm)) | None);
+    }
+  }
+
+  /**
+   * @param {Task} task
+   * @param {number} verdict
+   * @param {number} [weight]
+   */
+  reject(task, verdict, weight) {
+    const { limit } = this.settings.given;
+    if (verdict === Verdict.Refused) {
+      task.fail(refusalError());
+      this.emitFull();
+    } else if (verdict === Verdict.TooHeavy) {
+      task.fail(invalid('weight', `at most the limit, ${limit}`, weight, RangeError));
+    } else {
+      (task.reject ?? task.fail).call(task, invalid('limit', 'a number', limit));
+    }
+  }
+
+  emitFull() {
+    const length = this.scheduler.read(Count.Backlog);
+    if (length > 1) this.emitter.emit('full', length);
+  }
+
+  /**
+   * Frees a task's slot. Pass the answer to `finish`, unless it is `TooDeep`, when nothing has changed.
+   * @param {number} permit
+   * @param {number} outcome
+   */
+  complete(permit, outcome, op = Complete) {
+    if (isNestedTooDeep()) return TooDeep;
+    const answer = this.scheduler.ask(op, permit, outcome);
+    if (permit >= 0 && answer !== TooDeep) this.take(permit);
+    return answer;
+  }
+
+  /**
+   * Starts what may start, and then calls back. The pipe is not idle before the callback returns.
+   * @param {number} answer
+   * @param {Function} callback
+   * @param {ArrayLike<unknown>} args
+   */
+  finish(answer, callback, args) {
+    const { idleness } = this;
+    idleness.hold();
+    try {
+      if (answer !== None) this.dispatch(answer);
+      callback.apply(null, args);
+    } finally {
+      idleness.release();
+    }
+  }
+
+  /**
+   * `complete` and `finish` for a task that has no callback to call.
+   * @param {number} permit
+   * @param {number} outcome
+   * @returns {number}
+   */
+  release(permit, outcome, op = Complete) {
+    const answer = this.complete(permit, outcome, op);
+    if (answer === TooDeep) {
+      defer(this.release.bind(this, permit, outcome));
+    } else if (answer !== None && answer !== Vacant) {
+      this.idleness.hold();
+      this.dispatch(answer);
+      this.idleness.releaseAfterReactions();
+    }
+    return answer;
+  }
+
+  /**
+   * `release` for an item of a map whose probe is queued. If it returns true, the slot is left free for
+   * that map, which must submit an item or call `advance`.
+   * @param {number} permit
+   * @param {number} outcome
+   */
+  releaseToMap(permit, outcome) {
+    return this.release(permit, outcome, CompleteItem) === Vacant;
+  }
+
+  /**
+   * @param {number} ticket
+   * @param {import('./scheduler.js').Backoff} backoff
+   */
+  canRetry(ticket, backoff) {
+    this.scheduler.askRetry(Op.CanRetry, ticket, 0, backoff);
+    return this.scheduler.result() === 1;
+  }
+
+  /**
+   * Frees the slot of a failed attempt. The task waits under the same ticket.
+   * @param {number} ticket
+   * @param {number} outcome
+   * @param {import('./scheduler.js').Backoff} backoff
+   */
+  retry(ticket, outcome, backoff) {
+    this.dispatch(this.scheduler.askRetry(Op.Retry, ticket, outcome, backoff));
+  }
+
+  /**
+   * Removes a waiting task, and returns it. No code of the user's runs. Call `advance` afterwards.
+   * @param {number} ticket
+   */
+  cancel(ticket, isRefused = false) {
+    this.scheduler.ask(Op.Cancel, ticket, Number(isRefused));
+    this.noteDeparture();
+    return this.take(ticket);
+  }
+
+  /** For the abort of a task that does not wait. */
+  countAbort() {
+    this.scheduler.ask(Op.CountAbort, 0, 0);
+  }
+
+  /** Starts waiting tasks for as long as the scheduler has more. */
+  advance() {
+    this.dispatch(None | More);
+  }
+
+  /**
+   * Carries out an answer that is not to an arrival, and those that follow from it.
+   * @param {number} answer
+   */
+  dispatch(answer) {
+    for (;;) {
+      const verdict = answer & VerdictMask;
+      if (verdict <= Ready) {
+        const ticket = answer >>> TicketShift;
+        const task = verdict === StartTracked ? this.store.get(ticket) : this.take(ticket);
+        if (this.sizeWaiters !== null) this.noteDeparture();
+        startNested(task, this, permitOf(answer));
+      } else if (verdict !== None) {
+        this.dispatchOther(verdict, answer >>> TicketShift);
+      }
+      if ((answer & Confirm) !== 0) answer = this.scheduler.ask(Op.Confirm, 0, 0);
+      else if ((answer & More) === 0) return;
+      else answer = isNestedTooDeep() ? TooDeep : this.scheduler.ask(Next, 0, 0);
+    }
+  }
+
+  /**
+   * @param {number} verdict
+   * @param {number} ticket
+   */
+  dispatchOther(verdict, ticket) {
+    if (verdict === Verdict.Idle) {
+      this.scheduler.offer();
+      this.idleness.noteEnd();
+    } else if (verdict === TooDeep) {
+      defer(() => this.advance());
+    } else if (verdict === Verdict.TimedOut) {
+      const task = this.store.get(ticket);
+      this.deliver(task, () => task.timeOut?.(this));
+    } else {
+      const task = this.take(ticket);
+      this.noteDeparture();
+      this.deliver(task, () => task.fail(waitError()));
+    }
+  }
+
+  /** @param {number} ticket */
+  take(ticket) {
+    const task = this.store.take(ticket);
+    if (this.store.size === 0 && this.onWake === null) this.scheduler.setListener(null);
+    return task;
+  }
+
+  /**
+   * Runs `work` in the task's async context, before the pipe can be idle. There is no caller to throw to.
+   * @param {Task} task
+   * @param {() => void} work
+   */
+  deliver(task, work) {
+    task.scope.runInAsyncScope(uncaught, null, () => this.finish(None, work, []));
+  }
+
+  /**
+   * Makes a change of several steps from outside, and then starts what it has made room for.
+   * @param {() => void} work
+   */
+  change(work) {
+    checkStack();
+    const steps = () => {
+      work();
+      this.advance();
+    };
+    this.finish(None, steps, []);
+  }
+
+  /**
+   * An op from outside, with its number.
+   * @param {number} op
+   */
+  control(op, number = 0) {
+    checkStack();
+    this.dispatch(this.scheduler.askWith(op, number, 0));
+  }
+
+  /** @param {Settings} settings */
+  configure(settings) {
+    checkStack();
+    this.settings = settings;
+    this.dispatch(this.scheduler.configure(settings));
+  }
+
+  /** @param {number} count */
+  read(count) {
+    return this.scheduler.read(count);
+  }
+
+  /** How many slots there are. It is `Infinity` if there is no limit, or none that counts now. */
+  capacity() {
+    const { limit, disabled } = this.settings;
+    return limit > 0 && !disabled ? Math.ceil(limit) : Infinity;
+  }
+
+  isShared() {
+    return this.onWake !== null;
+  }
+
+  /** Whether `setTimeout` has been replaced, as it is by fake timers. */
+  isOnHostTimers() {
+    return this.scheduler.hostTimers?.isNative === false;
+  }
+
+  /** The pipe's timeout as the user gave it, for the message of the error. */
+  givenTimeout() {
+    return this.settings.given.timeout;
+  }
+
+  /** @param {unknown} error Of a task that has timed out. */
+  emitOutdated(error) {
+    this.emitter.emit('outdated', error);
+  }
+
+  /** A promise was just rejected. The pipe is not idle before its reactions have run. */
+  awaitReactions() {
+    this.idleness.holdForReactions();
+  }
+
+  /** @param {OpenMap} map The pipe is not idle until `closeMap`. */
+  openMap(map) {
+    (this.openMaps ??= new Set()).add(map);
+    this.idleness.hold();
+  }
+
+  /** @param {OpenMap} map */
+  closeMap(map) {
+    this.openMaps?.delete(map);
+    this.idleness.noteEnd();
+    this.idleness.releaseAfterReactions();
+  }
+
+  /** @param {number} limit */
+  onSizeLessThan(limit) {
+    if (this.read(Count.Waiting) < limit) return Promise.resolve();
+    return (this.sizeWaiters ??= new (require('./size-waiters.js').SizeWaiters)()).add(limit);
+  }
+
+  noteDeparture() {
+    if (this.sizeWaiters?.update(this.read(Count.Waiting)) === false) this.sizeWaiters = null;
+  }
+
+  /** @param {() => void} onWake Called first on each wake, whether or not the pipe has a task. */
+  listen(onWake) {
+    this.onWake = onWake;
+    this.scheduler.setListener(this);
+  }
+
+  wake() {
+    this.onWake?.();
+    for (let answer; (answer = this.scheduler.ask(Op.FireDue, 0, 0)) !== None;)
+      this.dispatch(answer);
+    this.advance();
+  }
+
+  /** @param {number} ticket */
+  fire(ticket) {
+    this.dispatch(this.scheduler.ask(Op.Fire, ticket, 0) | More);
+  }
+
+  /** @param {number[]} oldTickets */
+  renumber(oldTickets) {
+    this.store.renumber(oldTickets);
+  }
+}
+
+/** @param {number} answer */
+function permitOf(answer) {
+  const verdict = answer & VerdictMask;
+  return verdict === Start ? Slot : verdict === StartTracked ? answer >>> TicketShift : Unmetered;
+}
+
+module.exports = { Dispatcher, DISPATCHER };

@@ -1,0 +1,77 @@
+'use strict';
+
+// Decides when to tell the user that a pipe is idle.
+//
+// The scheduler knows when nothing runs or waits. But a callback that is still on the stack may push
+// more, and an open map will, so each of those holds the announcement back until it is done.
+
+const { Count } = require('./addon.js');
+const { uncaught } = require('./errors.js');
+
+class Idleness {
+  /**
+   * @param {import('node:events').EventEmitter} emitter
+   * @param {import('./scheduler.js').Scheduler} scheduler
+   */
+  constructor(emitter, scheduler) {
+    this.emitter = emitter;
+    this.scheduler = scheduler;
+    this.holds = 0;
+    /** Whether work has ended that has not been announced. */
+    this.isDue = false;
+    /** @type {(() => void)[] | null} */
+    this.waiters = null;
+  }
+
+  hold() {
+    this.holds++;
+  }
+
+  release() {
+    if (--this.holds === 0 && this.isDue) this.announce();
+  }
+
+  /** Releases after the reactions to a promise that was just settled, which are its callbacks. */
+  releaseAfterReactions() {
+    if (this.isDue) this.holdForReactions();
+    this.release();
+  }
+
+  holdForReactions() {
+    if (!this.isWatched()) return;
+    this.holds++;
+    Promise.resolve().then(() => uncaught(() => this.release()));
+  }
+
+  /** The last task has ended, or a map has. */
+  noteEnd() {
+    this.isDue = true;
+    if (this.holds === 0) this.announce();
+  }
+
+  isWatched() {
+    return this.waiters !== null || this.emitter.listenerCount('idle') > 0;
+  }
+
+  isIdle() {
+    return this.holds === 0 && this.scheduler.read(Count.IsIdle) === 1;
+  }
+
+  announce() {
+    this.isDue = false;
+    if (!this.isWatched() || !this.isIdle()) return;
+    for (const resolve of this.waiters ?? []) resolve();
+    this.waiters = null;
+    this.emitter.emit('idle');
+  }
+
+  /** @returns {Promise<void>} */
+  wait() {
+    if (this.isIdle()) return Promise.resolve();
+    // What holds it back may be a callback on the stack, and no task.
+    this.isDue ||= this.holds > 0;
+    return new Promise((resolve) => (this.waiters ??= []).push(resolve));
+  }
+}
+
+module.exports = { Idleness };

@@ -1,0 +1,333 @@
+'use strict';
+
+// The one client of the Rust scheduler. `crates/core/src/protocol/codes.rs` documents each op.
+//
+// A native pipe is slow to make, and is freed only after the event loop turns. So a new pipe takes over
+// the native pipe of an idle one, whose state is saved as a few numbers until it is needed again.
+
+const timers = require('node:timers');
+const { Pipe, Op, Verdict, Flag, Layout, memory, call } = require('./addon.js');
+
+/**
+ * Times are in milliseconds, with `Infinity` for none.
+ * @typedef {object} Settings
+ * @property {number} limit
+ * @property {boolean} disabled
+ * @property {number} maxQueue
+ * @property {number} timeout
+ * @property {number} maxWait
+ * @property {number} perKey
+ * @property {readonly { limit: number, interval: number }[]} rate
+ */
+
+/**
+ * @typedef {object} Request The options of one task. An absent time is the pipe's.
+ * @property {number} priority
+ * @property {number} weight
+ * @property {string} [key]
+ * @property {number} [timeout]
+ * @property {number} [maxWait]
+ * @property {object} [retry]
+ */
+
+/** @typedef {{ retries: number, delay: number, maxDelay: number }} Backoff */
+
+/**
+ * @typedef {object} Listener
+ * @property {() => void} wake Something may have come due.
+ * @property {(ticket: number) => void} fire The timer that the host kept for a task has fired.
+ * @property {(oldTickets: number[]) => void} renumber Each ticket is now its index in this list.
+ */
+
+const integers = new Int32Array(memory, 0, Layout.Integers);
+const numbers = new Float64Array(memory, integers.byteLength, Layout.Numbers);
+const text = new Uint16Array(memory, integers.byteLength + numbers.byteLength, Layout.Text);
+
+const { TestStack } = Verdict;
+const { Timers } = Flag;
+const { VerdictMask, TicketShift } = Layout;
+
+/** 80 kB of arguments: the 40 kB that V8 needs to compile a function, and more than our own frames. */
+const STACK_TEST_SIZE = 10_240;
+
+const MAX_LENDERS = 1024;
+/** A pipe that has come back for a native pipe this often is long-lived, and keeps the next. */
+const MAX_LOANS = 16;
+
+/** @type {Scheduler[]} Those that were idle when last seen. */
+const lenders = [];
+
+/**
+ * Throws a `RangeError` if the stack is nearly full, and otherwise repeats the op in the registers.
+ * @param {number} op
+ */
+function repeatIfStackAllows(op) {
+  Reflect.apply(Function.prototype, null, new Array(STACK_TEST_SIZE));
+  integers[0] = op | Flag.StackTested;
+  call();
+  return integers[0];
+}
+
+/** Call it before a change of several steps, so that a stack overflow cannot stop that halfway. */
+function checkStack() {
+  integers[0] = Op.CheckStack;
+  call();
+  if (integers[0] === TestStack) repeatIfStackAllows(Op.CheckStack);
+}
+
+function hasStackRoom() {
+  try {
+    checkStack();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Fake timers replace the functions of `node:timers` too, but rename them or add a `clock`. */
+const isNodeTimer = (/** @type {Function} */ fn) =>
+  fn === timers.setTimeout && fn.name === 'setTimeout' && !('clock' in fn);
+
+/** A native pipe, and the scheduler that has it now. */
+class Loan {
+  /**
+   * @param {Scheduler} holder
+   * @param {import('../binding').SharedOptions} [shared]
+   */
+  constructor(holder, shared) {
+    this.holder = holder;
+    this.native = new Pipe(this, shared);
+    this.id = this.native.id;
+  }
+
+  /** The addon calls it from the event loop. No ticket is on the stack then, so they can change. */
+  wake() {
+    const { holder } = this;
+    const oldTickets = this.native.compact();
+    if (oldTickets) {
+      holder.hostTimers?.renumber(oldTickets);
+      holder.listener?.renumber(oldTickets);
+    }
+    holder.wake();
+  }
+}
+
+class Scheduler {
+  /**
+   * @param {Settings} settings
+   * @param {import('../binding').SharedOptions} [shared]
+   */
+  constructor(settings, shared) {
+    this.settings = settings;
+    /** @type {Loan | null} */
+    this.loan = null;
+    this.id = -1;
+    /** @type {unknown} While this is the global `setTimeout`, an op needs no `prepare`. */
+    this.preparedFor = null;
+    /** @type {import('./host-timers.js').HostTimers | null} */
+    this.hostTimers = null;
+    /** @type {Listener | null} */
+    this.listener = null;
+    /** @type {number[] | null} Its state, while it has no native pipe. */
+    this.saved = null;
+    this.loansLeft = shared ? 0 : MAX_LOANS;
+    this.isLender = false;
+    if (shared) this.attach(new Loan(this, shared));
+  }
+
+  /**
+   * Returns the answer. If the stack is nearly full, a `Complete` or `Next` gets `TooDeep`, and a submit
+   * throws a `RangeError`. Nothing has changed then.
+   * @param {number} op
+   * @param {number} first
+   * @param {number} second
+   */
+  ask(op, first, second) {
+    if (setTimeout !== this.preparedFor) this.prepare();
+    integers[0] = op;
+    integers[1] = this.id;
+    integers[2] = first;
+    integers[3] = second;
+    call();
+    const answer = integers[0];
+    return answer === TestStack || (answer & Timers) !== 0 ? this.resolve(op, answer) : answer;
+  }
+
+  /**
+   * Deals with the two kinds of answer that are for this class alone.
+   * @param {number} op
+   * @param {number} answer
+   */
+  resolve(op, answer) {
+    try {
+      if (answer === TestStack) answer = repeatIfStackAllows(op);
+    } catch (overflow) {
+      if (op >= Op.Complete && op <= Op.Next) return Verdict.TooDeep;
+      throw overflow;
+    }
+    if ((answer & Timers) !== 0) this.hostTimers?.applyChanges();
+    return answer & ~Timers;
+  }
+
+  /**
+   * An op with one number.
+   * @param {number} op
+   * @param {number} number
+   * @param {number} first
+   */
+  askWith(op, number, first) {
+    if (this.loan === null) this.prepare();
+    numbers[0] = number;
+    return this.ask(op, first, 0);
+  }
+
+  /**
+   * @param {number} source
+   * @param {number} arrival
+   * @param {Request} request
+   */
+  submit(source, arrival, { priority, weight, key, timeout, maxWait, retry }) {
+    if (this.loan === null) this.prepare();
+    if (key !== undefined) this.writeKey(key);
+    numbers[0] = arrival;
+    numbers[1] = priority;
+    numbers[2] = weight;
+    numbers[3] = timeout ?? NaN;
+    numbers[4] = maxWait ?? NaN;
+    numbers[5] = retry === undefined ? 0 : 1;
+    return this.ask(Op.SubmitWithOptions, source, key === undefined ? -1 : key.length);
+  }
+
+  /** @param {string} key */
+  writeKey(key) {
+    for (let start = 0; ; start += text.length) {
+      const length = Math.min(key.length - start, text.length);
+      for (let index = 0; index < length; index++) text[index] = key.charCodeAt(start + index);
+      if (length < text.length) return;
+      this.ask(Op.AppendKey, start === 0 ? 1 : 0, 0);
+    }
+  }
+
+  /**
+   * `CanRetry` or `Retry`.
+   * @param {number} op
+   * @param {number} ticket
+   * @param {number} outcome
+   * @param {Backoff} backoff
+   */
+  askRetry(op, ticket, outcome, { retries, delay, maxDelay }) {
+    numbers[0] = retries;
+    numbers[1] = delay;
+    numbers[2] = maxDelay;
+    return this.ask(op, ticket, outcome);
+  }
+
+  /** The number that the last op gave. */
+  result() {
+    return numbers[0];
+  }
+
+  /** @param {number} count */
+  read(count) {
+    this.ask(Op.Read, count, 0);
+    return numbers[0];
+  }
+
+  /** @param {Settings} settings */
+  configure(settings) {
+    if (this.loan === null) this.prepare();
+    const { rate } = (this.settings = settings);
+    numbers[0] = settings.limit;
+    numbers[1] = Number(settings.disabled);
+    numbers[2] = settings.maxQueue;
+    numbers[3] = settings.timeout;
+    numbers[4] = settings.maxWait;
+    numbers[5] = settings.perKey;
+    for (let index = 0; index < rate.length; index++) {
+      numbers[6 + 2 * index] = rate[index].limit;
+      numbers[7 + 2 * index] = rate[index].interval;
+    }
+    return this.ask(Op.Configure, rate.length, 0);
+  }
+
+  /** For lists of tickets, and for a shared limit. Do not keep it. */
+  native() {
+    if (this.loan === null) this.prepare();
+    return /** @type {Loan} */ (this.loan).native;
+  }
+
+  /**
+   * Lenders are reachable from this module, so a pipe listens only while it has something to wait for.
+   * @param {Listener | null} listener
+   */
+  setListener(listener) {
+    this.listener = listener;
+  }
+
+  wake() {
+    this.ask(Op.Wake, 0, 0);
+    this.listener?.wake();
+  }
+
+  /** @param {number} ticket */
+  fire(ticket) {
+    this.listener?.fire(ticket);
+  }
+
+  /** Gets a native pipe, and puts it on the clock that goes with the global `setTimeout`. */
+  prepare() {
+    if (this.loan === null) this.borrow();
+    const isNative = isNodeTimer(setTimeout);
+    if (isNative && this.hostTimers === null) return void (this.preparedFor = setTimeout);
+    if (!this.hostTimers?.isFollowing(setTimeout)) {
+      if (!hasStackRoom()) return;
+      this.hostTimers ??= new (require('./host-timers.js').HostTimers)(this, this.preparedFor);
+      this.hostTimers.follow(isNative);
+    }
+    this.preparedFor = this.hostTimers.tellTime() ? null : setTimeout;
+  }
+
+  borrow() {
+    checkStack();
+    let loan;
+    while (!loan && lenders.length > 0) loan = lenders.pop()?.lend();
+    this.attach(loan ?? new Loan(this));
+    this.offer();
+  }
+
+  /** @param {Loan} loan */
+  attach(loan) {
+    const { saved } = this;
+    loan.holder = this;
+    this.loan = loan;
+    this.id = loan.id;
+    this.saved = null;
+    if (saved) numbers.set(saved);
+    this.preparedFor = setTimeout;
+    this.ask(Op.Restore, saved ? saved.length : 0, 0);
+    this.configure(this.settings);
+    this.preparedFor = null;
+  }
+
+  /** Call it when the pipe goes idle. */
+  offer() {
+    if (this.isLender || this.loansLeft === 0 || lenders.length >= MAX_LENDERS) return;
+    this.isLender = true;
+    lenders.push(this);
+  }
+
+  /** Gives up the native pipe, unless that is in use after all. */
+  lend() {
+    const { loan } = this;
+    this.isLender = false;
+    const answer = this.ask(Op.Save, 0, 0);
+    if ((answer & VerdictMask) !== Verdict.Idle) return null;
+    this.saved = new Array(answer >>> TicketShift);
+    for (let index = 0; index < this.saved.length; index++) this.saved[index] = numbers[index];
+    this.loan = this.preparedFor = this.hostTimers = null;
+    this.loansLeft--;
+    return loan;
+  }
+}
+
+module.exports = { Scheduler, checkStack, hasStackRoom };

@@ -1,0 +1,73 @@
+'use strict';
+
+// Runs a task that has waited in the async context of its caller, without overflowing the stack.
+//
+// A task that calls back at once starts the next inside its own call, so a backlog of them nests. Past
+// MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
+
+const { AsyncResource, executionAsyncId } = require('node:async_hooks');
+const { uncaught } = require('./errors.js');
+
+const MAX_DEPTH = 64;
+
+/** All pipes share the one stack. */
+const nesting = { depth: 0, deferred: /** @type {(() => void)[]} */ ([]), isDraining: false };
+
+/**
+ * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
+ * nothing, but lets V8 store the id as a small integer.
+ */
+const triggerId = () => Math.trunc(executionAsyncId());
+
+/** The async context in which it was made. */
+class Scope extends AsyncResource {
+  constructor() {
+    super('Bagpipe', triggerId());
+  }
+
+  /** Jest's `--detectOpenHandles` reports any resource that cannot say that it holds nothing open. */
+  hasRef() {
+    return false;
+  }
+}
+
+const isNestedTooDeep = () => nesting.depth >= MAX_DEPTH;
+
+/**
+ * Calls `work` in the present async context, when the outermost task that has waited returns. If there
+ * is none on the stack, it does so in a microtask.
+ * @param {() => void} work
+ */
+function defer(work) {
+  const scope = new Scope();
+  const run = () => scope.runInAsyncScope(uncaught, null, work);
+  if (nesting.depth > 0) nesting.deferred.push(run);
+  else Promise.resolve().then(run);
+}
+
+/**
+ * @template Pipe
+ * @param {{ scope: Scope, start(pipe: Pipe, permit: number, hasWaited: boolean): void }} task
+ * @param {Pipe} pipe
+ * @param {number} permit
+ */
+function startNested(task, pipe, permit) {
+  nesting.depth++;
+  try {
+    task.scope.runInAsyncScope(task.start, task, pipe, permit, true);
+  } finally {
+    nesting.depth--;
+  }
+  if (nesting.deferred.length > 0 && nesting.depth === 0 && !nesting.isDraining) drain();
+}
+
+function drain() {
+  nesting.isDraining = true;
+  try {
+    while (nesting.deferred.length > 0) for (const work of nesting.deferred.splice(0)) work();
+  } finally {
+    nesting.isDraining = false;
+  }
+}
+
+module.exports = { Scope, triggerId, isNestedTooDeep, defer, startNested };

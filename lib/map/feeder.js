@@ -1,0 +1,306 @@
+'use strict';
+
+// Feeds a pipe from an iterable. Subclasses say where the results go.
+//
+// It pulls an item when that can start, unless it has a reason to read ahead. One that has no item
+// running or waiting pulls in any case, since that is the only way to learn that the input has ended.
+
+const { Source } = require('../core/addon.js');
+const { expectFunction } = require('../core/errors.js');
+const { Scope } = require('../core/stack.js');
+const check = require('../options/checks.js');
+const { TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
+const { AsyncTask } = require('../tasks/async-task.js');
+const { subscribe, unsubscribe } = require('../tasks/signals.js');
+const { Input } = require('./input.js');
+const { afterTurn, mustYield } = require('./pacing.js');
+const { Probe } = require('./probe.js');
+
+/** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
+/** @typedef {{ error: unknown } | null} Failure */
+
+const MAP_KEYS = [...TASK_KEYS, 'readAhead'];
+const DEFAULT_READ_AHEAD = 64;
+
+/**
+ * Yielding to the event loop depends on real time. This many items are exempt where that would surprise:
+ * inside the call that opens the map, and under fake timers.
+ */
+const UNPACED_ITEMS = 1024;
+
+class MapItem extends AsyncTask {
+  /**
+   * @param {Feeder} feeder
+   * @param {unknown} item
+   * @param {number} index
+   */
+  constructor(feeder, item, index) {
+    super(feeder.pipe, feeder.method, feeder.options, feeder.scope);
+    this.feeder = feeder;
+    this.item = item;
+    this.index = index;
+    /** Its index in `feeder.items`. */
+    this.position = feeder.items.length;
+  }
+
+  args() {
+    return [this.item, this.index];
+  }
+
+  /** @param {import('../tasks/task-context.js').TaskContext} context */
+  call(context) {
+    const { feeder } = this;
+    if (context.attempt === 1) feeder.unstarted--;
+    else feeder.retrying--;
+    try {
+      return this.method.call(undefined, this.item, this.index, context);
+    } finally {
+      feeder.pump();
+    }
+  }
+
+  /**
+   * @param {boolean} isFulfilled
+   * @param {unknown} result
+   */
+  onSettled(isFulfilled, result) {
+    this.feeder.onItemSettled(this, isFulfilled, result);
+  }
+
+  /**
+   * @param {number} permit
+   * @param {number} outcome
+   */
+  release(permit, outcome) {
+    const { feeder, pipe } = this;
+    if (!feeder.canRefill()) pipe.release(permit, outcome);
+    else if (pipe.releaseToMap(permit, outcome)) feeder.refill();
+  }
+
+  onBackoff() {
+    this.feeder.retrying++;
+  }
+}
+
+/**
+ * How many items to keep waiting if the user has not said. Keys and priorities need items to choose
+ * among, `maxWait` needs one to time, and a shared limit is asked for slots only on behalf of real items.
+ * @param {Dispatcher} pipe
+ * @param {import('../options/task-options.js').TaskOptions} options
+ */
+function defaultReadAhead(pipe, { varying, maxWait }) {
+  if (varying?.key || varying?.priority) return DEFAULT_READ_AHEAD;
+  if (pipe.isShared()) return Math.min(pipe.capacity(), DEFAULT_READ_AHEAD);
+  return maxWait === undefined ? 0 : 1;
+}
+
+class Feeder {
+  /**
+   * @param {Dispatcher} pipe
+   * @param {unknown} iterable
+   * @param {unknown} method
+   * @param {any} given
+   * @param {readonly string[]} known
+   */
+  constructor(pipe, iterable, method, given, known) {
+    this.pipe = pipe;
+    this.input = new Input(iterable, this);
+    this.method = expectFunction('fn', method);
+    this.options = parseTaskOptions(given, true, known);
+    const readAhead = check.optional(check.positiveCount, 'readAhead', given?.readAhead, undefined);
+    this.readAhead = readAhead ?? defaultReadAhead(pipe, this.options);
+    /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
+    this.maxBuffered = readAhead ?? DEFAULT_READ_AHEAD;
+    this.scope = new Scope();
+    this.probe = new Probe(pipe, this.options, this);
+    /** @type {MapItem[]} Those that are not settled, in no order. */
+    this.items = [];
+    this.pulled = 0;
+    this.unstarted = 0;
+    this.retrying = 0;
+    this.isOpen = false;
+    this.isOpening = false;
+    this.isStopped = false;
+    this.isPumping = false;
+    this.isYielding = false;
+    /** @type {Failure} It outranks an abort that comes while the input closes. */
+    this.firstFailure = null;
+  }
+
+  /** Whether the results have room for another item. */
+  hasRoom() {
+    return true;
+  }
+
+  /**
+   * @abstract
+   * @param {number} _index
+   * @param {unknown} _value
+   */
+  onResult(_index, _value) {}
+
+  /**
+   * @abstract
+   * @param {Failure} _failure
+   */
+  onEnd(_failure) {}
+
+  open() {
+    const { signal } = this.options;
+    this.isOpen = true;
+    this.pipe.openMap(this);
+    if (signal?.aborted) return this.abort(signal.reason);
+    if (signal) subscribe(signal, this);
+    this.isOpening = true;
+    this.pump();
+    this.isOpening = false;
+  }
+
+  /** Pulls every item that is wanted now. Call it in `scope`. */
+  pump() {
+    if (this.isPumping) return;
+    this.isPumping = true;
+    try {
+      while (this.wantsItem() && !this.yields()) {
+        this.probe.reset();
+        this.input.pull();
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+    this.probe.reset();
+    this.isPumping = false;
+    if (this.items.length === 0 && this.input.isDone && !this.isStopped) {
+      this.isStopped = true;
+      this.end(null);
+    }
+  }
+
+  /** Whether the next item would need just the slot of the last, and could be had at once. */
+  canRefill() {
+    return (
+      this.probe.isQueued() && this.options.isPlain && !this.options.varying && !this.input.isAsync
+    );
+  }
+
+  /** The short way from one item to the next, which leaves the probe in the queue. */
+  refill() {
+    const { pulled } = this;
+    this.probe.start();
+    if (this.pulled === pulled || this.isStopped) this.pipe.advance();
+  }
+
+  wantsItem() {
+    if (this.isStopped || this.isYielding || !this.input.canPull() || !this.hasRoom()) return false;
+    if (this.unstarted + this.retrying >= this.maxBuffered) return false;
+    if (this.readAhead > 0 || this.unstarted > 0) return this.unstarted < this.readAhead;
+    // Asking may start other tasks, which may stop this map.
+    if (this.items.length > 0) return this.probe.ask() && !this.isStopped;
+    if (this.probe.isQueued()) {
+      this.probe.withdraw();
+      this.pipe.advance();
+    }
+    return !this.isStopped;
+  }
+
+  /** Whether it has to let the event loop turn first. If so, it is pumped again afterwards. */
+  yields() {
+    if (this.pulled < UNPACED_ITEMS && (this.isOpening || this.pipe.isOnHostTimers())) return false;
+    if (!mustYield()) return false;
+    this.isYielding = true;
+    afterTurn(() => {
+      this.isYielding = false;
+      this.scope.runInAsyncScope(this.pump, this);
+    });
+    return true;
+  }
+
+  /** @param {unknown} value The next from the input. */
+  onItem(value) {
+    const item = new MapItem(this, value, this.pulled++);
+    this.items[item.position] = item;
+    this.unstarted++;
+    try {
+      const options = this.options.varying ? this.options.forArguments(item.args()) : this.options;
+      // The user's functions among the options may have stopped the map.
+      if (this.isStopped) return;
+      const request = options.isPlain ? null : options;
+      item.admit(
+        this.pipe.submitWith(Source.MapItem, request, this.probe.takeArrival()),
+        options.weight,
+      );
+    } catch (error) {
+      item.fail(error);
+    }
+  }
+
+  /**
+   * @param {MapItem} item
+   * @param {boolean} isFulfilled
+   * @param {unknown} result
+   */
+  onItemSettled(item, isFulfilled, result) {
+    if (this.isStopped) return;
+    const last = /** @type {MapItem} */ (this.items.pop());
+    if (last !== item) this.items[(last.position = item.position)] = last;
+    if (!isFulfilled) return void this.fail(result);
+    this.onResult(item.index, result);
+    if (this.items.length === 0) this.pump();
+  }
+
+  /**
+   * Like a loop that throws, it lets the input clean up before the error is seen.
+   * @param {unknown} error
+   */
+  async fail(error) {
+    if (this.isStopped) return;
+    this.firstFailure = { error };
+    const closing = this.stop(error);
+    if (closing) await closing;
+    this.end({ error });
+  }
+
+  /** @param {unknown} error The queue has been emptied, which fails a map that was waiting in it. */
+  drop(error) {
+    if (this.probe.isQueued()) this.fail(error);
+  }
+
+  withdraw() {
+    if (this.isStopped) return;
+    this.isStopped = true;
+    this.probe.withdraw();
+    for (const item of this.items) item.withdraw();
+  }
+
+  /** @param {unknown} error */
+  abort(error) {
+    this.stop(error);
+    this.end({ error });
+  }
+
+  /**
+   * Takes the items out of the queue, aborts the signals of those that run, and closes the input.
+   * @param {unknown} reason
+   */
+  stop(reason) {
+    this.withdraw();
+    for (const item of this.items.splice(0)) {
+      item.settle(false, reason);
+      item.interrupt(reason);
+    }
+    const closing = this.input.close();
+    this.pipe.advance();
+    return closing;
+  }
+
+  /** @param {Failure} failure */
+  end(failure) {
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    if (this.options.signal) unsubscribe(this.options.signal, this);
+    this.onEnd(this.firstFailure ?? failure);
+    this.pipe.closeMap(this);
+  }
+}
+
+module.exports = { Feeder, MAP_KEYS };

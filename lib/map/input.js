@@ -1,0 +1,103 @@
+'use strict';
+
+// The input of a map: any iterable or async iterable, pulled one item at a time and closed once.
+
+const { invalid } = require('../core/errors.js');
+const { afterTurn } = require('./pacing.js');
+
+/**
+ * @typedef {object} Consumer
+ * @property {(value: unknown) => void} onItem
+ * @property {(error: unknown) => void} fail
+ * @property {() => void} pump Called when an async input can be pulled again.
+ */
+
+const ignore = () => {};
+
+class Input {
+  /**
+   * @param {any} iterable
+   * @param {Consumer} consumer
+   */
+  constructor(iterable, consumer) {
+    this.isAsync = typeof iterable?.[Symbol.asyncIterator] === 'function';
+    if (!this.isAsync && typeof iterable?.[Symbol.iterator] !== 'function') {
+      throw invalid('input', 'an iterable or an async iterable', iterable);
+    }
+    this.iterable = iterable;
+    this.consumer = consumer;
+    /** @type {any} */
+    this.iterator = null;
+    this.isPulling = false;
+    this.isDone = false;
+  }
+
+  canPull() {
+    return !this.isDone && !this.isPulling;
+  }
+
+  /** Hands the consumer the next item, now or later. */
+  pull() {
+    this.isPulling = true;
+    try {
+      this.iterator ??= this.iterable[this.isAsync ? Symbol.asyncIterator : Symbol.iterator]();
+      const step = this.iterator.next();
+      if (this.isAsync)
+        Promise.resolve(step).then(this.receiveLater.bind(this), this.break.bind(this));
+      else this.receive(step);
+    } catch (error) {
+      this.break(error);
+    }
+  }
+
+  /** @param {IteratorResult<unknown>} step */
+  receiveLater(step) {
+    try {
+      this.receive(step);
+    } catch (error) {
+      return this.break(error);
+    }
+    this.consumer.pump();
+  }
+
+  /** @param {IteratorResult<unknown>} step */
+  receive({ done, value }) {
+    this.isPulling = false;
+    if (this.isDone) {
+      // The pull itself closed the input, and a generator cannot be closed while it runs.
+      if (!this.isAsync && !done) this.callReturn();
+    } else if (done) {
+      this.isDone = true;
+    } else {
+      this.consumer.onItem(value);
+    }
+  }
+
+  /** @param {unknown} error */
+  break(error) {
+    this.isDone = true;
+    this.consumer.fail(error);
+  }
+
+  /** Returns a promise if there is a clean-up to wait for. */
+  close() {
+    if (this.isDone) return undefined;
+    this.isDone = true;
+    if (!this.isAsync) return void (this.isPulling || this.callReturn());
+    // A stream's iterator can close it only between two items, not before the first or during a pull.
+    if (this.iterable instanceof require('node:stream').Readable) this.iterable.destroy();
+    if (!this.isPulling) return this.callReturn();
+    // An async generator begins its clean-up only when the pending pull ends, which may be never.
+    return Promise.race([this.callReturn(), new Promise(afterTurn)]);
+  }
+
+  /** As in a loop that throws, the error that closed the input outranks one from closing it. */
+  callReturn() {
+    return new Promise((resolve) => resolve((this.iterator ?? this.iterable).return?.())).then(
+      ignore,
+      ignore,
+    );
+  }
+}
+
+module.exports = { Input };

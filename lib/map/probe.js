@@ -1,0 +1,76 @@
+'use strict';
+
+// Keeps a map's place in the queue, so that the map need not pull an item until that could start. To the
+// dispatcher it is a task, but it takes no slot and appears in no count.
+
+const { Source } = require('../core/addon.js');
+const { NO_TICKET } = require('../core/task-store.js');
+
+const { MapProbe } = Source;
+
+class Probe {
+  /**
+   * @param {import('../core/dispatcher.js').Dispatcher} pipe
+   * @param {import('../options/task-options.js').TaskOptions} options
+   * @param {{ scope: import('../core/stack.js').Scope, pump(): void, fail(error: unknown): void }} map
+   */
+  constructor(pipe, options, map) {
+    this.pipe = pipe;
+    this.options = options;
+    this.map = map;
+    this.scope = map.scope;
+    this.ticket = NO_TICKET;
+    this.isReady = false;
+    /** Its age in the queue, which the next item takes over. 0 for none. */
+    this.arrival = 0;
+  }
+
+  /** Whether an item could start now. If not, the map is pumped when one could. */
+  ask() {
+    if (!this.isReady && this.ticket === NO_TICKET) {
+      const { pipe, options } = this;
+      const answer = options.isPlain
+        ? pipe.submit(MapProbe)
+        : pipe.submitWith(MapProbe, options, 0);
+      this.arrival = pipe.probeArrival();
+      pipe.admit(this, answer, options.weight);
+    }
+    return this.isReady;
+  }
+
+  /** The chance to start has been used, or let go. */
+  reset() {
+    this.isReady = false;
+  }
+
+  takeArrival() {
+    const { arrival } = this;
+    if (!this.isQueued()) this.arrival = 0;
+    return arrival;
+  }
+
+  isQueued() {
+    return this.ticket !== NO_TICKET;
+  }
+
+  withdraw() {
+    if (this.isQueued()) this.pipe.cancel(this.ticket);
+  }
+
+  /** @param {number} ticket */
+  setTicket(ticket) {
+    this.ticket = ticket;
+  }
+
+  start() {
+    this.isReady = true;
+    this.map.pump();
+  }
+
+  /** @param {unknown} error */
+  fail(error) {
+    this.map.fail(error);
+  }
+}
+
+module.exports = { Probe };

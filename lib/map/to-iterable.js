@@ -1,0 +1,153 @@
+'use strict';
+
+// `mapIterable`: the results wait in a bounded window until the consumer takes them.
+
+const { abortError } = require('../core/errors.js');
+const { checkStack } = require('../core/scheduler.js');
+const check = require('../options/checks.js');
+const { Feeder, MAP_KEYS } = require('./feeder.js');
+
+/** @typedef {IteratorResult<unknown, undefined>} Step */
+
+const KEYS = [...MAP_KEYS, 'ordered'];
+
+/** The window must have a bound, so a pipe with no limit counts as having this one. */
+const ASSUMED_LIMIT = 1024;
+
+class IterableFeeder extends Feeder {
+  /**
+   * @param {import('../core/dispatcher.js').Dispatcher} pipe
+   * @param {unknown} input
+   * @param {unknown} method
+   * @param {any} options
+   */
+  constructor(pipe, input, method, options) {
+    super(pipe, input, method, options, KEYS);
+    this.isOrdered = check.optional(check.boolean, 'ordered', options?.ordered, true);
+    /** @type {(Step | undefined)[]} Results in the order to yield them, from number `base` on. */
+    this.steps = [];
+    this.base = 0;
+    this.finished = 0;
+    this.yielded = 0;
+    /** @type {((step: Step | Promise<Step>) => void)[]} Calls of `next` that found nothing ready. */
+    this.readers = [];
+    /** How many of `readers` have had their answer. */
+    this.served = 0;
+    /** @type {import('./feeder.js').Failure} Thrown once the results ahead of it are taken. */
+    this.failure = null;
+    this.hasEnded = false;
+  }
+
+  /** The window is wider than the limit, so that the map runs on past one slow item. */
+  hasRoom() {
+    const capacity = this.pipe.capacity();
+    const window = (capacity === Infinity ? ASSUMED_LIMIT : capacity) + this.maxBuffered;
+    return this.pulled - this.yielded < window;
+  }
+
+  /** @param {unknown} value */
+  onItem(value) {
+    this.steps[this.steps.length] = undefined;
+    super.onItem(value);
+  }
+
+  /**
+   * @param {number} index
+   * @param {unknown} value
+   */
+  onResult(index, value) {
+    this.steps[(this.isOrdered ? index : this.finished++) - this.base] = { value, done: false };
+    if (this.readers.length > 0) this.serveReaders();
+  }
+
+  /** @param {import('./feeder.js').Failure} failure */
+  onEnd(failure) {
+    this.hasEnded = true;
+    this.failure = failure;
+    this.serveReaders();
+  }
+
+  /** @param {unknown} reason */
+  abort(reason) {
+    this.steps = [];
+    super.abort(reason);
+  }
+
+  serveReaders() {
+    // `shift` would be O(n) for each of many calls of `next` that overlap.
+    for (let step; this.served < this.readers.length && (step = this.takeStep());) {
+      this.readers[this.served++](step);
+    }
+    if (2 * this.served >= this.readers.length) {
+      this.readers = this.readers.slice(this.served);
+      this.served = 0;
+    }
+    this.pump();
+  }
+
+  /** @returns {Step | Promise<never> | undefined} */
+  takeStep() {
+    const position = this.yielded - this.base;
+    const step = this.steps[position];
+    if (step === undefined) return this.hasEnded ? this.takeEnding() : undefined;
+    this.steps[position] = undefined;
+    this.yielded++;
+    if (position >= 1024 && 2 * position >= this.steps.length) {
+      this.steps = this.steps.slice(position + 1);
+      this.base = this.yielded;
+    }
+    return step;
+  }
+
+  /** @returns {Step | Promise<never>} */
+  takeEnding() {
+    const { failure } = this;
+    this.failure = null;
+    return failure ? Promise.reject(failure.error) : { value: undefined, done: true };
+  }
+
+  /** @returns {Promise<Step>} */
+  next() {
+    if (!this.isOpen && !this.hasEnded) {
+      checkStack();
+      this.scope.runInAsyncScope(this.open, this);
+    }
+    const { signal } = this.options;
+    // Once the work is done the signal is not listened to, though results may be left.
+    if (signal?.aborted && this.steps[this.yielded - this.base]) {
+      [this.steps, this.failure] = [[], { error: signal.reason }];
+    }
+    const step = this.takeStep();
+    if (step === undefined) return new Promise((resolve) => this.readers.push(resolve));
+    if (!this.probe.isQueued()) this.scope.runInAsyncScope(this.pump, this);
+    return Promise.resolve(step);
+  }
+
+  /** @returns {Promise<Step>} */
+  async leave() {
+    this.steps = [];
+    const closing = this.stop(abortError('The loop over mapIterable was left'));
+    this.end(null);
+    this.onEnd(null);
+    await closing;
+    return { value: undefined, done: true };
+  }
+}
+
+/**
+ * Nothing is pulled until the first result is asked for.
+ * @param {ConstructorParameters<typeof IterableFeeder>} args
+ * @returns {AsyncIterableIterator<unknown>}
+ */
+function mapIterable(...args) {
+  const feeder = new IterableFeeder(...args);
+  return {
+    next: () => feeder.next(),
+    return: () => feeder.leave(),
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}
+
+module.exports = { mapIterable };

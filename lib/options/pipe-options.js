@@ -1,0 +1,86 @@
+'use strict';
+
+// A pipe's options as the user gave them, and the settings that they come to. The original's options are
+// coerced, as they are there. Ours are checked.
+
+const { invalid } = require('../core/errors.js');
+
+/** @typedef {Record<string, unknown>} Values The options, with `limit` and `queueLength`. */
+
+const ORIGINAL_KEYS = ['disabled', 'refuse', 'ratio', 'timeout'];
+const POLICY_KEYS = ['rate', 'maxWait', 'perKey'];
+const KEYS = [...ORIGINAL_KEYS, ...POLICY_KEYS, 'shared'];
+
+/** @type {ReturnType<typeof import('./pipe-policies.js').parsePolicies>} */
+const NO_POLICIES = { rate: undefined, maxWait: Infinity, perKey: Infinity };
+
+/**
+ * @param {any} given
+ * @param {unknown} limit
+ * @returns {Values}
+ */
+function readOptions(given, limit) {
+  /** @type {Values} */
+  const values = {
+    limit,
+    queueLength: undefined,
+    disabled: given === true,
+    refuse: false,
+    ratio: 1,
+    timeout: null,
+    rate: given?.rate,
+    maxWait: given?.maxWait,
+    perKey: given?.perKey,
+    shared: given?.shared,
+  };
+  if (given && given !== true) copyOriginalOptions(given, values);
+  values.queueLength = Math.round(Number(limit) * Number(values.ratio || 1));
+  return values;
+}
+
+/**
+ * The original ignores unknown and inherited keys, and so do we, unless one of our options shows that
+ * the program was written for us. A misspelt limit would be no limit.
+ * @param {any} given
+ * @param {Values} values
+ */
+function copyOriginalOptions(given, values) {
+  const ourKeys = KEYS.slice(ORIGINAL_KEYS.length);
+  const isForUs = ourKeys.some((key) => values[key] !== undefined);
+  for (const key of ORIGINAL_KEYS) {
+    if (Object.hasOwn(given, key) || (isForUs && key in given)) values[key] = given[key];
+  }
+  for (const key in given) {
+    if (KEYS.includes(key) || key in Object.prototype) continue;
+    if (isForUs || ourKeys.some((ours) => ours.toLowerCase() === key.toLowerCase())) {
+      throw invalid('options', `an object with only ${KEYS.join(', ')}`, key);
+    }
+  }
+}
+
+/**
+ * Also puts the checked copy of `rate` in `values`.
+ * @param {Values} values
+ * @returns {import('../core/dispatcher.js').Settings}
+ */
+function toSettings(values) {
+  const { timeout } = values;
+  const hasPolicies = (values.rate ?? values.maxWait ?? values.perKey) !== undefined;
+  const { rate, maxWait, perKey } = hasPolicies
+    ? require('./pipe-policies.js').parsePolicies(values)
+    : NO_POLICIES;
+  if (rate) values.rate = rate;
+  return {
+    limit: Number(values.limit),
+    disabled: Boolean(values.disabled),
+    maxQueue: values.refuse ? Number(values.queueLength) : Infinity,
+    // As for `setTimeout`: whole milliseconds, and 1 for anything less or not a number.
+    timeout: timeout ? Math.max(Math.trunc(Number(timeout)) || 1, 1) : Infinity,
+    maxWait,
+    perKey,
+    rate: rate ? [rate].flat() : [],
+    given: values,
+  };
+}
+
+module.exports = { ORIGINAL_KEYS, POLICY_KEYS, readOptions, toSettings };

@@ -1,0 +1,227 @@
+'use strict';
+
+// A task that ends when what it returns has settled. It is settled once, whether by its own result,
+// a timeout or an abort, and each attempt frees its slot once.
+
+const { Verdict, Outcome, Permit } = require('../core/addon.js');
+const { raise, timeoutError, uncaught } = require('../core/errors.js');
+const { Scope } = require('../core/stack.js');
+const { NO_TICKET } = require('../core/task-store.js');
+const { TaskContext } = require('./task-context.js');
+
+/** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
+/** @typedef {import('../options/task-options.js').TaskOptions} TaskOptions */
+
+const { Start } = Verdict;
+const { Fulfilled, Failed } = Outcome;
+const { Slot } = Permit;
+
+/** One call of a task's function. */
+class Attempt {
+  /**
+   * @param {AsyncTask} task
+   * @param {number} number From 1.
+   * @param {unknown} timeout As the user gave it.
+   */
+  constructor(task, number, timeout) {
+    this.task = task;
+    this.number = number;
+    this.timeout = timeout;
+    this.context = new TaskContext(number);
+    this.holdsSlot = true;
+  }
+
+  /** @param {unknown} value */
+  onFulfilled(value) {
+    if (this.holdsSlot) this.task.complete(this, Fulfilled, value);
+  }
+
+  /** @param {any} error */
+  onRejected(error) {
+    if (this.holdsSlot) this.task.retryOrFail(this, Failed, error);
+    else this.task.reportLate(error);
+  }
+}
+
+/** Subclasses say how the function is called, and where its result goes. */
+class AsyncTask {
+  /**
+   * @param {Dispatcher} pipe
+   * @param {Function} method
+   * @param {TaskOptions} options
+   * @param {Scope | null} scope Made on arrival, if the task will need it.
+   */
+  constructor(pipe, method, options, scope) {
+    this.pipe = pipe;
+    this.method = method;
+    this.options = options;
+    this.scope = /** @type {Scope} */ (scope);
+    /** Its ticket while it waits, and its permit while it runs. */
+    this.ticket = NO_TICKET;
+    /** @type {Attempt | null} The latest. */
+    this.attempt = null;
+    this.isSettled = false;
+  }
+
+  /** @returns {unknown[]} The arguments that the user gave for it. */
+  args() {
+    return [];
+  }
+
+  /**
+   * @param {TaskContext} context
+   * @returns {unknown}
+   */
+  call(context) {
+    return this.method.call(undefined, context);
+  }
+
+  /**
+   * @abstract
+   * @param {boolean} _isFulfilled
+   * @param {unknown} _result
+   */
+  onSettled(_isFulfilled, _result) {}
+
+  /** @abstract */
+  onBackoff() {}
+
+  /**
+   * @param {number} answer To its submission.
+   * @param {number} weight
+   */
+  admit(answer, weight) {
+    if (answer === Start) return this.start(this.pipe, Slot);
+    if (this.scope === null && this.pipe.mayResume(answer, this.options)) this.scope = new Scope();
+    try {
+      this.pipe.admit(this, answer, weight);
+    } catch (fromListener) {
+      // The caller must still get the task's promise.
+      raise(fromListener);
+    }
+  }
+
+  /** @param {number} ticket */
+  setTicket(ticket) {
+    this.ticket = ticket;
+  }
+
+  /**
+   * @param {Dispatcher} pipe
+   * @param {number} permit
+   */
+  start(pipe, permit) {
+    const { signal, timeout } = this.options;
+    const number = this.attempt === null ? 1 : this.attempt.number + 1;
+    const attempt = new Attempt(this, number, permit >= 0 && (timeout ?? pipe.givenTimeout()));
+    this.attempt = attempt;
+    this.ticket = permit;
+    // Bound functions are cheaper to make, and to call for the first time, than closures.
+    const onRejected = attempt.onRejected.bind(attempt);
+    try {
+      // Another listener of the signal may have freed a slot before ours was called.
+      if (signal?.aborted) throw signal.reason;
+      Promise.resolve(this.call(attempt.context)).then(
+        attempt.onFulfilled.bind(attempt),
+        onRejected,
+      );
+    } catch (error) {
+      Promise.reject(error).catch(onRejected);
+    }
+  }
+
+  timeOut() {
+    const attempt = /** @type {Attempt} */ (this.attempt);
+    const error = timeoutError(attempt.timeout, this.method, this.args(), false);
+    this.interrupt(error);
+    this.retryOrFail(attempt, Outcome.TimedOut, error);
+  }
+
+  /** @param {any} error From an attempt that has timed out. */
+  reportLate(error) {
+    uncaught(() => {
+      // A function that gives up because its signal says so has nothing new to report.
+      if ((error?.cause ?? error)?.name !== 'BagpipeTimeoutError') this.pipe.emitOutdated(error);
+    });
+  }
+
+  /**
+   * @param {Attempt} attempt
+   * @param {number} outcome
+   * @param {unknown} error
+   */
+  retryOrFail(attempt, outcome, error) {
+    const { pipe, options } = this;
+    const { retry } = options;
+    if (!retry || this.isSettled || !pipe.canRetry(this.ticket, retry)) {
+      return this.complete(attempt, outcome, error);
+    }
+    let isAllowed = false;
+    try {
+      isAllowed = retry.allows(error, attempt.number);
+    } catch (fromWhen) {
+      error = fromWhen;
+    }
+    // `when` may itself have aborted the task.
+    if (!isAllowed || this.isSettled) return this.complete(attempt, outcome, error);
+    attempt.holdsSlot = false;
+    this.onBackoff();
+    pipe.retry(this.ticket, outcome, retry);
+  }
+
+  /**
+   * Settles before it frees the slot, so that a map which fails starts nothing more.
+   * @param {Attempt} attempt
+   * @param {number} outcome
+   * @param {unknown} result
+   */
+  complete(attempt, outcome, result) {
+    const permit = this.ticket;
+    attempt.holdsSlot = false;
+    this.ticket = NO_TICKET;
+    this.settle(outcome === Fulfilled, result);
+    this.release(permit, outcome);
+  }
+
+  /**
+   * @param {number} permit
+   * @param {number} outcome
+   */
+  release(permit, outcome) {
+    this.pipe.release(permit, outcome);
+  }
+
+  /** @param {unknown} reason */
+  interrupt(reason) {
+    if (this.attempt?.holdsSlot) TaskContext.abort(this.attempt.context, reason);
+  }
+
+  /** The first step of an abort. A running task keeps its slot. */
+  withdraw() {
+    if (this.isSettled) return;
+    if (this.attempt?.holdsSlot) this.pipe.countAbort();
+    else if (this.ticket !== NO_TICKET) this.pipe.cancel(this.ticket);
+  }
+
+  /**
+   * @param {boolean} isFulfilled
+   * @param {unknown} result
+   */
+  settle(isFulfilled, result) {
+    if (this.isSettled) return;
+    this.isSettled = true;
+    this.onSettled(isFulfilled, result);
+  }
+
+  /** @param {unknown} error */
+  fail(error) {
+    this.settle(false, error);
+    this.pipe.awaitReactions();
+  }
+
+  describe() {
+    return { method: this.method, args: this.args() };
+  }
+}
+
+module.exports = { AsyncTask };

@@ -1,0 +1,61 @@
+//! Waits, for a bounded time, when the process has no descriptor left.
+//!
+//! The wait is counted for the whole process, so that a long backlog of opens fails within one wait
+//! and not one each.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::fs::failure::Failure;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY_EVERY: Duration = Duration::from_millis(10);
+
+/// A shortage that nobody has met for this long is taken to have ended.
+const FORGOTTEN_AFTER: Duration = Duration::from_millis(250);
+
+struct Shortage {
+    began: Instant,
+    last_met: Instant,
+}
+
+static SHORTAGE: Mutex<Option<Shortage>> = Mutex::new(None);
+
+/// Spares each successful open the lock.
+static IS_SHORT: AtomicBool = AtomicBool::new(false);
+
+pub fn open_patiently<T>(
+    is_cancelled: &AtomicBool,
+    open: impl Fn() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    loop {
+        match open() {
+            Err(failure) if failure.is_lack_of_descriptors() => {
+                if is_cancelled.load(Ordering::Relaxed) || age_of_shortage() > PATIENCE {
+                    return Err(failure);
+                }
+                thread::sleep(RETRY_EVERY);
+            }
+            outcome => {
+                if outcome.is_ok() && IS_SHORT.load(Ordering::Relaxed) {
+                    IS_SHORT.store(false, Ordering::Relaxed);
+                }
+                return outcome;
+            }
+        }
+    }
+}
+
+fn age_of_shortage() -> Duration {
+    let mut shortage = SHORTAGE.lock();
+    let now = Instant::now();
+    let was_short = IS_SHORT.swap(true, Ordering::Relaxed);
+    let ongoing =
+        shortage.take().filter(|known| was_short && now - known.last_met < FORGOTTEN_AFTER);
+    let began = ongoing.map_or(now, |known| known.began);
+    *shortage = Some(Shortage { began, last_met: now });
+    now - began
+}
