@@ -12,7 +12,7 @@ import { EventEmitter } from 'node:events';
  */
 declare class Bagpipe extends EventEmitter {
   /**
-   * @param limit How many tasks may run at once, rounded up. With 0 or less, there is no limit.
+   * @param limit How many tasks may run at once, rounded up. A pipe made with 0 or less has no limit.
    * @param options A boolean stands for `{ disabled }`.
    */
   constructor(limit: number, options?: Bagpipe.Options | boolean | null);
@@ -221,7 +221,7 @@ declare namespace Bagpipe {
   type MapOptions<Item> = VaryingOptions<[item: Item, index: number]> & {
     /**
      * How many items to pull before they can start. Keys and priorities act among those.
-     * @default 64 if `key` or `priority` is a function, and otherwise none
+     * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0
      */
     readAhead?: number;
   };

@@ -3,7 +3,7 @@
 // The public class. index.d.ts documents each member, and docs/architecture.md follows a `push`.
 
 const { EventEmitter } = require('node:events');
-const { Op, Count } = require('./lib/core/addon.js');
+const { Count } = require('./lib/core/addon.js');
 const { Dispatcher, DISPATCHER } = require('./lib/core/dispatcher.js');
 const { expectFunction } = require('./lib/core/errors.js');
 const { readOptions, toSettings } = require('./lib/options/pipe-options.js');
@@ -157,11 +157,11 @@ class Bagpipe extends EventEmitter {
 
   /** @param {unknown} [ms] */
   pause(ms = Infinity) {
-    this[DISPATCHER].control(Op.Pause, checks().notNegative('ms', ms));
+    control().pause(this[DISPATCHER], checks().notNegative('ms', ms));
   }
 
   resume() {
-    this[DISPATCHER].control(Op.Resume);
+    control().resume(this[DISPATCHER]);
   }
 
   clear() {

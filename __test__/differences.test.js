@@ -198,8 +198,8 @@ test.each([
 );
 
 test('a limit between 0 and 1 is 1', () => {
-  const pipe = new Bagpipe(0.5).push(task, 'a').push(task, 'b');
-  expect([started, pipe.active]).toEqual([['a'], 1]);
+  const pipe = new Bagpipe(0.4, { refuse: true }).push(task, 'a').push(task, 'b');
+  expect([started, pipe.active, pipe.size]).toEqual([['a'], 1, 1]);
 });
 
 test('disabling a pipe starts what waits', () => {

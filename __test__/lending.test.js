@@ -1,13 +1,13 @@
 'use strict';
 
-// An idle pipe lends its native half to the next new one. That must never show.
+// A pipe with no queue lends its native half to the next new one. That must never show.
 
 const Bagpipe = require('..');
-const { nameOf, never } = require('./support/helpers');
+const { manualTasks, nameOf, never, settle } = require('./support/helpers');
 
 /** Takes over every native pipe that is on offer, and keeps it busy. */
 function borrowAll() {
-  for (let count = 0; count < 50; count++) new Bagpipe(1).push(never);
+  for (let count = 0; count < 50; count++) new Bagpipe(1).push(never).push(never);
 }
 
 test('totals are kept, and are not passed on', async () => {
@@ -42,6 +42,38 @@ test('timeouts reach the pipe that has the native half now', async () => {
     }
   }
   expect(pipes.map((pipe) => pipe.stats().timedOut)).toEqual([20, 20, 20]);
+});
+
+test('a view of the queue does not take a later queue for an earlier one', () => {
+  const { task, started, end } = manualTasks();
+  const pipe = new Bagpipe(1);
+  for (const names of ['abc', 'xyz']) {
+    for (const name of names) pipe.push(task, name);
+    expect(pipe.queue.map(({ args }) => args[0]).join('')).toBe(names.slice(1));
+    for (const name of names) end(name);
+    borrowAll();
+  }
+  expect(started.join('')).toBe('abcxyz');
+});
+
+test('a pipe stays on real timers while another is used, or it is read, under fakes', async () => {
+  const pipe = new Bagpipe(5, { rate: { limit: 1, interval: 10 } });
+  const results = pipe.map([1, 2, 3], Number);
+  await settle();
+  jest.useFakeTimers();
+  borrowAll(pipe.stats());
+  jest.useRealTimers();
+  expect(await results).toEqual([1, 2, 3]);
+});
+
+test('running tasks keep their slots, and their end is still announced', async () => {
+  const { task, started, end } = manualTasks();
+  const idle = jest.fn();
+  const pipe = new Bagpipe(2).on('idle', idle).push(task, 'a').push(task, 'b');
+  borrowAll();
+  expect([pipe.push(task, 'c').active, started]).toEqual([2, ['a', 'b']]);
+  for (const name of 'abc') borrowAll(end(name));
+  expect([pipe.active, idle.mock.calls.length]).toEqual([0, 1]);
 });
 
 test('a callback may make a pipe, and then go on with its own', () => {

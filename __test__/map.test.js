@@ -3,7 +3,7 @@
 const { once } = require('node:events');
 const { Readable } = require('node:stream');
 const Bagpipe = require('..');
-const { never, reportOf, settle, sleep, until } = require('./support/helpers');
+const { nameOf, never, reportOf, settle, sleep, until } = require('./support/helpers');
 
 async function collect(iterable) {
   const items = [];
@@ -68,7 +68,8 @@ describe.each([
       ['no option', 0, undefined],
       ['a fixed key and priority', 0, { key: 'a', priority: 1 }],
       ['a weight for each item', 0, { weight: () => 1 }],
-      ['maxWait', 1, { maxWait: 60_000 }],
+      ['maxWait', 0, { maxWait: 60_000 }],
+      ['readAhead: 0', 0, { readAhead: 0, key: (n) => n }],
       ['readAhead: 3', 3, { readAhead: 3 }],
       ['a key for each item', 64, { key: (n) => n }],
       ['a priority for each item', 64, { priority: () => 0 }],
@@ -110,6 +111,16 @@ describe.each([
       expect(await results).toHaveLength(100);
     });
 
+    test('its own maxWait holds only while it has nothing running', async () => {
+      jest.useFakeTimers();
+      const pipe = new Bagpipe(2);
+      const run = () =>
+        nameOf(map(pipe, Array(4), () => sleep(10).then(() => 1), { ...options, maxWait: 5 }));
+      const results = [run(), run()];
+      await jest.advanceTimersByTimeAsync(100);
+      expect(await Promise.all(results)).toEqual(['1,1,1,1', 'BagpipeWaitError']);
+    });
+
     test("its items get no other task refused, and no 'full'", async () => {
       const full = jest.fn();
       const pipe = new Bagpipe(2, { refuse: true }).on('full', full);
@@ -131,13 +142,34 @@ describe.each([
     expect(order.join('')).toBe('aabcabb');
   });
 
+  test('starts enough items in each turn to fill the pipe, beside a standing backlog', async () => {
+    const [pipe, order] = [new Bagpipe(3), []];
+    const note = (name) => settle(order.push(name));
+    const keepAdding = () => order.length > 40 || pipe.add(() => note('.')).then(keepAdding);
+    const adders = Array.from({ length: 9 }, keepAdding);
+    await Promise.all([map(pipe, 'mmmmmmm', note), ...adders]);
+    expect(order.join('')).toMatch(/^\.+m\.+mmm\.+mmm\.+$/);
+  });
+
   test('widens when the limit is raised, and fails when the queue is emptied', async () => {
     const [pipe, source] = [new Bagpipe(1), counting(false)];
     const result = map(pipe, source.input, never);
     pipe.limit = 3;
     expect(source.pulled).toBe(3);
+    pipe.queue = pipe.queue.filter(() => true);
+    expect(source.isClosed).toBe(false);
     pipe.queue = [];
     await expect(result).rejects.toThrow('dropped from the queue');
+  });
+
+  test('leaves the pipe idle, though its input paused that as it ended', async () => {
+    const pipe = new Bagpipe(2);
+    function* input() {
+      yield* [1, 2, 3];
+      pipe.pause();
+    }
+    expect(await map(pipe, input(), Number)).toEqual([1, 2, 3]);
+    await pipe.onIdle();
   });
 
   test('holds no slot while it waits for its input, which may use the same pipe', async () => {
@@ -230,7 +262,7 @@ describe.each([
   test.each([
     [[5, Number], '`input` to be an iterable'],
     [[[], 5], '`fn` to be a function'],
-    [[[], Number, { readAhead: 0 }], '`readAhead` to be a whole number above 0'],
+    [[[], Number, { readAhead: -1 }], '`readAhead` to be a whole number, 0 or more'],
     [[[1], Number, { priority: () => 'high' }], '`priority` to be a number'],
   ])('rejects the arguments %j', async (args, message) => {
     await expect(map(new Bagpipe(1), ...args)).rejects.toThrow(message);
@@ -262,9 +294,13 @@ describe('mapIterable', () => {
 
   test('runs on past one slow item', async () => {
     const source = counting(false);
-    new Bagpipe(2).mapIterable(source.input, (n) => n || never()).next();
-    await until(() => source.pulled >= 2 + 64).then(settle);
-    expect(source.pulled).toBe(2 + 64);
+    const pipe = new Bagpipe(1);
+    pipe.mapIterable(source.input, (n) => n || never()).next();
+    for (const limit of [2, 200]) {
+      pipe.limit = limit;
+      await until(() => source.pulled >= limit + 64).then(settle);
+      expect(source.pulled).toBe(limit + 64);
+    }
   });
 
   test('answers calls of next in order, and yields what came before a failure', async () => {

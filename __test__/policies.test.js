@@ -299,6 +299,22 @@ describe('weight', () => {
     await expect(pipe.add(() => pipe.active, { weight: 5e9 })).resolves.toBe(5e9);
   });
 
+  test('a heavy task whose key fills up no longer holds up those behind it', () => {
+    const pipe = new Bagpipe(4, { perKey: 1 });
+    for (const options of [{}, { key: 'a', weight: 4 }, {}, { key: 'a', priority: 1 }])
+      pipe.add(never, options);
+    expect([pipe.active, pipe.size]).toEqual([3, 1]);
+  });
+
+  test('a write to active does not narrow a backlog of promise tasks', async () => {
+    const pipe = new Bagpipe(4);
+    pipe.add(Number, { weight: 4 });
+    for (let count = 0; count < 9; count++) pipe.add(never);
+    pipe.active = 4;
+    await tick(0);
+    expect(pipe.active).toBe(4);
+  });
+
   test('aborting a heavy task lets those behind it start', () => {
     const pipe = new Bagpipe(2);
     const controller = new AbortController();
@@ -399,6 +415,7 @@ test.each([
   [{ perKey: 0 }, '`perKey` to be a whole number above 0'],
   [{ perkey: 1 }, "received 'perkey'"],
   [{ timeout: 5, MaxWait: 1 }, "received 'MaxWait'"],
+  [{ rate: undefined, timout: 5 }, "received 'timout'"],
   [{ perKey: 1, timout: 5 }, "received 'timout'"],
   [{ shared: { name: 'a' }, limit: 5 }, "received 'limit'"],
 ])('the pipe options %j throw', (options, message) => {

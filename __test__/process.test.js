@@ -106,6 +106,7 @@ describe('memory', () => {
       (pipe) => pipe({ timeout: 1e7 }).map([1, 2], Number, { key: Number }),
     ],
     ['add under a rate', (pipe) => pipe({ rate: { limit: 5, interval: 1e7 } }).add(Number)],
+    ['a task that never ends', (pipe) => void pipe().push(() => {})],
     ['nothing but a count', (pipe) => pipe().active],
   ])('is small for a million pipes that are each used once for %s', async (_, use) => {
     const main = async (source) => {

@@ -67,6 +67,7 @@ describe('add', () => {
     [{ priority: () => 1 }, TypeError, '`priority`'],
     [{ timeout: 0 }, RangeError, '`timeout` to be a number above 0, but received 0'],
     [{ signal: {} }, TypeError, '`signal` to be an AbortSignal'],
+    [{ signal: { aborted: false, addEventListener() {} } }, TypeError, 'an AbortSignal'],
     [{ concurrency: 2 }, TypeError, "received 'concurrency'"],
     [5, TypeError, '`options` to be an object'],
   ])('rejects the options %j, and queues nothing', async (options, Kind, message) => {
@@ -255,6 +256,14 @@ describe('signal', () => {
     pipe.add(never);
     await expect(pipe.add(never, { signal: AbortSignal.abort('gone') })).rejects.toBe('gone');
     expect(pipe.size).toBe(0);
+  });
+
+  test('is heard though an earlier listener stops the event', async () => {
+    const controller = new AbortController();
+    controller.signal.addEventListener('abort', (event) => event.stopImmediatePropagation());
+    const result = new Bagpipe(1).add(never, { signal: controller.signal });
+    controller.abort('stop');
+    await expect(result).rejects.toBe('stop');
   });
 
   test('starts nothing even if an earlier listener frees a slot', async () => {

@@ -150,6 +150,14 @@ function suite(startPeer, extraOptions) {
     );
   });
 
+  test("a task that can start is not refused for another key's backlog", async () => {
+    const pipe = pipeOf(4, { perKey: 1, refuse: true });
+    const release = await hold(pipe, { key: 'noisy' });
+    const backlog = [1, 2, 3, 4].map(() => pipe.add(Number, { key: 'noisy' }));
+    await expect(pipe.add(() => 'ran', { key: 'quiet' })).resolves.toBe('ran');
+    await Promise.all(backlog, release());
+  });
+
   test('different names, however odd, are different limits', async () => {
     const odd = [
       '{',

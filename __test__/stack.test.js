@@ -60,6 +60,7 @@ describe.each([
       ({ pipe, count, signal }) => pipe.add(settle, { key: 1, signal }).then(count),
     ],
     ['map', ({ pipe, count }) => pipe.map([1, 2], Number).then(count, count)],
+    ['a map on a new pipe', ({ count }) => new Bagpipe(2).map([1, 2], Number).then(count, count)],
     ['a new pipe', ({ count }) => new Bagpipe(1).push(setImmediate, count)],
     ['a push and a clear', ({ pipe, count }) => (pipe.clear(), pipe.push(setImmediate, count))],
   ])('in a runaway recursion, %s either runs or throws and leaves no trace', async (_, submit) => {
@@ -98,6 +99,28 @@ describe.each([
     };
     expect(await run(main, `${submit}`)).toEqual([true, true, 0, 0, 0, 0]);
   });
+
+  test.each([
+    ['call back at once', 10],
+    ['fail, since the limit is not a number', 'ten'],
+  ])(
+    'a long chain of tasks that %s, each pushed by the last, comes to its end',
+    async (_, limit) => {
+      const main = (limit) =>
+        new Promise((resolve) => {
+          const pipe = new Bagpipe(limit);
+          const chain = (n) =>
+            n < 10_000
+              ? pipe.push(
+                  (done) => done(),
+                  () => chain(n + 1),
+                )
+              : resolve(n);
+          chain(0);
+        });
+      expect(await run(main, limit)).toBe(10_000);
+    },
+  );
 
   test('a task that calls back or is aborted at the end of the stack still frees its slot', async () => {
     const main = async () => {

@@ -16,6 +16,7 @@ const step = fc.tuple(
       'replace',
       'reverse',
       'generic',
+      'swap',
       'filter',
       'shorten',
     ],
@@ -45,6 +46,8 @@ function trace(Bagpipe, steps) {
     remove: (queue, a, b) => queue.splice(a, b),
     move: (queue, a, b) => queue.splice(a, 0, ...queue.splice(b, 2)),
     replace: (queue, a) => a in queue && (queue[a] = entry()),
+    swap: (queue, a, b) =>
+      a in queue && b in queue && ([queue[a], queue[b]] = [queue[b], queue[a]]),
     reverse: (queue) => void queue.reverse(),
     generic: (queue, a, b) => Array.prototype.splice.call(queue, a, b),
     filter: (queue, a) => void (pipe.queue = queue.filter(({ args }) => args[0] % a)),

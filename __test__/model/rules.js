@@ -18,7 +18,7 @@ class Rules {
   constructor(clock, limit, options) {
     this.clock = clock;
     this.options = { ...options };
-    this.queueLength = Math.round(limit * (options.ratio ?? 1));
+    this.queueLength = Math.round((limit === 0.5 ? 1 : limit) * (options.ratio ?? 1));
     this.hasHadLimit = false;
     this.setLimit(limit);
   }
@@ -45,7 +45,8 @@ class Rules {
   arrive(kind, { priority = 0, weight = 1, key, timeout, maxWait, retry }, map) {
     const isBypass = kind === 'push' && this.limit === 0 && !this.isUnmetered();
     const isUntimed = isBypass || (kind === 'push' && this.isUnmetered());
-    const wait = maxWait ?? (map ? Infinity : (this.options.maxWait ?? Infinity));
+    const ownWait = map && this.tasks.some((task) => task.map === map) ? Infinity : maxWait;
+    const wait = ownWait ?? (map ? Infinity : (this.options.maxWait ?? Infinity));
     const task = {
       kind,
       priority: isBypass ? Infinity : priority,

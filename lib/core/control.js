@@ -1,21 +1,49 @@
 'use strict';
 
-// What acts on a whole pipe: failing all that waits, and reading its counts.
+// What acts on a whole pipe from outside.
 
-const { Count } = require('./addon.js');
+const { Op, Count, Verdict } = require('./addon.js');
 const { abortError } = require('./errors.js');
+const { checkStack } = require('./scheduler.js');
 
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
+
+/**
+ * Makes a change of several steps, and then starts what it has made room for.
+ * @param {Dispatcher} pipe
+ * @param {() => void} work
+ */
+function change(pipe, work) {
+  checkStack();
+  const steps = () => {
+    work();
+    pipe.advance();
+  };
+  pipe.finish(Verdict.None, steps, []);
+}
+
+/**
+ * @param {number} op
+ * @returns {(pipe: Dispatcher, number?: number) => void}
+ */
+const command =
+  (op) =>
+  (pipe, number = 0) => {
+    checkStack();
+    pipe.dispatch(pipe.scheduler.askWith(op, number, 0));
+  };
+
+const [pause, resume, setActive] = [Op.Pause, Op.Resume, Op.SetActive].map(command);
 
 /**
  * Fails every waiting task, and returns how many there were.
  * @param {Dispatcher} pipe
  * @param {Error} error
- * @param {{ isRefused: boolean, maps: import('./dispatcher.js').OpenMap[] }} how
+ * @param {{ isRefused: boolean, maps: import('./idleness.js').OpenMap[] }} how
  */
 function failWaiting(pipe, error, { isRefused, maps }) {
   const tickets = pipe.scheduler.native().waitingTickets();
-  pipe.change(() => {
+  change(pipe, () => {
     // Callbacks may push, so every task leaves the queue before the first of them runs.
     const tasks = tickets.map((ticket) => pipe.cancel(ticket, isRefused));
     for (const map of maps) map.withdraw();
@@ -27,7 +55,7 @@ function failWaiting(pipe, error, { isRefused, maps }) {
 
 /** @param {Dispatcher} pipe */
 function clear(pipe) {
-  const maps = [...(pipe.openMaps ?? [])];
+  const maps = pipe.idleness.openMaps();
   return failWaiting(pipe, abortError('The pipe was cleared'), { isRefused: false, maps });
 }
 
@@ -42,4 +70,4 @@ const stats = (pipe) => ({
   aborted: pipe.read(Count.Aborted),
 });
 
-module.exports = { failWaiting, clear, stats };
+module.exports = { change, pause, resume, setActive, failWaiting, clear, stats };

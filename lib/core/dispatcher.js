@@ -2,7 +2,8 @@
 
 // Carries out the scheduler's answers for one pipe: it keeps, starts and fails the tasks that they name.
 //
-// A task knows its pipe only through the verbs of this class. It is submitted, and then admitted with
+// Elsewhere in `lib/`, `pipe` is a dispatcher. A task knows it only through the verbs of this class.
+// It is submitted, and then admitted with
 // the answer. Once started, it completes or retries. While it waits, it can be cancelled.
 
 const { Op, Verdict, Flag, Layout, Count, Permit, countStuck } = require('./addon.js');
@@ -19,21 +20,16 @@ const { TaskStore } = require('./task-store.js');
  * @property {(ticket: number) => void} setTicket
  * @property {(pipe: Dispatcher, permit: number, hasWaited: boolean) => void} start
  * @property {(error: unknown) => void} fail It will not start.
- * @property {(error: unknown) => void} [reject] In place of `fail`, if its caller is at fault.
+ * @property {(error: unknown) => void} [failInvalid] In place of `fail`, if its caller is at fault.
  * @property {(pipe: Dispatcher) => void} [timeOut]
  * @property {(reason: unknown) => void} [interrupt] Aborts the signal of its function.
  * @property {() => { method: Function, args: unknown[] }} [describe] Its entry in `pipe.queue`.
  */
 
-/** @typedef {{ withdraw(): void, abort(reason: unknown): void, drop(error: unknown): void }} OpenMap */
-
-/**
- * The scheduler's settings, and the values that the user gave for them.
- * @typedef {import('./scheduler.js').Settings & { given: Record<string, unknown> }} Settings
- */
+/** @typedef {import('./scheduler.js').Settings} Settings */
 
 const { Submit, Complete, CompleteItem, Next } = Op;
-const { Start, StartTracked, Ready, Queued, None, Vacant, TooDeep } = Verdict;
+const { Start, StartTracked, Ready, Queued, None, Refill, TooDeep } = Verdict;
 const { More, Full, Confirm } = Flag;
 const { VerdictMask, TicketShift } = Layout;
 const { Slot, Unmetered } = Permit;
@@ -56,17 +52,18 @@ class Dispatcher {
    */
   constructor(emitter, settings, shared) {
     this.emitter = emitter;
-    this.settings = settings;
     this.scheduler = new Scheduler(settings, shared);
     /** @type {TaskStore<Task>} */
     this.store = new TaskStore();
     this.idleness = new Idleness(emitter, this.scheduler);
     /** @type {import('./size-waiters.js').SizeWaiters | null} */
     this.sizeWaiters = null;
-    /** @type {Set<OpenMap> | null} */
-    this.openMaps = null;
     /** @type {(() => void) | null} Set for a shared limit. */
     this.onWake = null;
+  }
+
+  get settings() {
+    return this.scheduler.settings;
   }
 
   /**
@@ -79,20 +76,20 @@ class Dispatcher {
 
   /**
    * @param {number} source
-   * @param {import('./scheduler.js').Request | null} request Null for plain options.
-   * @param {number} arrival For a map item, that of the probe whose place it takes. Otherwise 0.
+   * @param {import('./scheduler.js').Request & { isPlain: boolean }} request
+   * @param {number} arrival For a map, that of the probe whose place this takes. Otherwise 0.
    */
   submitWith(source, request, arrival) {
-    if (request === null) return this.scheduler.askWith(Submit, arrival, source);
+    if (request.isPlain) return this.scheduler.askWith(Submit, arrival, source);
     return this.scheduler.submit(source, arrival, request);
   }
 
   /**
-   * Whether the pipe may later call a task that got this answer, and so needs its async context.
+   * Whether a task that got this answer must keep its async context, for a later start or timeout.
    * @param {number} answer
    * @param {{ timeout?: number, retry?: object }} options
    */
-  mayResume(answer, { timeout, retry }) {
+  needsScope(answer, { timeout, retry }) {
     const hasTimer = (timeout ?? retry) !== undefined || this.settings.timeout !== Infinity;
     return (answer & VerdictMask) > StartTracked || hasTimer || this.isShared();
   }
@@ -140,7 +137,7 @@ class Dispatcher {
     } else if (verdict === Verdict.TooHeavy) {
       task.fail(invalid('weight', `at most the limit, ${limit}`, weight, RangeError));
     } else {
-      (task.reject ?? task.fail).call(task, invalid('limit', 'a number', limit));
+      (task.failInvalid ?? task.fail).call(task, invalid('limit', 'a number', limit));
     }
   }
 
@@ -188,10 +185,13 @@ class Dispatcher {
     const answer = this.complete(permit, outcome, op);
     if (answer === TooDeep) {
       defer(this.release.bind(this, permit, outcome));
-    } else if (answer !== None && answer !== Vacant) {
+    } else if (answer !== None && answer !== Refill) {
       this.idleness.hold();
-      this.dispatch(answer);
-      this.idleness.releaseAfterReactions();
+      try {
+        this.dispatch(answer);
+      } finally {
+        this.idleness.releaseAfterReactions();
+      }
     }
     return answer;
   }
@@ -203,7 +203,7 @@ class Dispatcher {
    * @param {number} outcome
    */
   releaseToMap(permit, outcome) {
-    return this.release(permit, outcome, CompleteItem) === Vacant;
+    return this.release(permit, outcome, CompleteItem) === Refill;
   }
 
   /**
@@ -302,33 +302,11 @@ class Dispatcher {
     task.scope.runInAsyncScope(uncaught, null, () => this.finish(None, work, []));
   }
 
-  /**
-   * Makes a change of several steps from outside, and then starts what it has made room for.
-   * @param {() => void} work
-   */
-  change(work) {
-    checkStack();
-    const steps = () => {
-      work();
-      this.advance();
-    };
-    this.finish(None, steps, []);
-  }
-
-  /**
-   * An op from outside, with its number.
-   * @param {number} op
-   */
-  control(op, number = 0) {
-    checkStack();
-    this.dispatch(this.scheduler.askWith(op, number, 0));
-  }
-
   /** @param {Settings} settings */
   configure(settings) {
     checkStack();
-    this.settings = settings;
     this.dispatch(this.scheduler.configure(settings));
+    for (const map of this.idleness.openMaps()) map.wake();
   }
 
   /** @param {number} count */
@@ -336,19 +314,8 @@ class Dispatcher {
     return this.scheduler.read(count);
   }
 
-  /** How many slots there are. It is `Infinity` if there is no limit, or none that counts now. */
-  capacity() {
-    const { limit, disabled } = this.settings;
-    return limit > 0 && !disabled ? Math.ceil(limit) : Infinity;
-  }
-
   isShared() {
     return this.onWake !== null;
-  }
-
-  /** Whether `setTimeout` has been replaced, as it is by fake timers. */
-  isOnHostTimers() {
-    return this.scheduler.hostTimers?.isNative === false;
   }
 
   /** The pipe's timeout as the user gave it, for the message of the error. */
@@ -364,19 +331,6 @@ class Dispatcher {
   /** A promise was just rejected. The pipe is not idle before its reactions have run. */
   awaitReactions() {
     this.idleness.holdForReactions();
-  }
-
-  /** @param {OpenMap} map The pipe is not idle until `closeMap`. */
-  openMap(map) {
-    (this.openMaps ??= new Set()).add(map);
-    this.idleness.hold();
-  }
-
-  /** @param {OpenMap} map */
-  closeMap(map) {
-    this.openMaps?.delete(map);
-    this.idleness.noteEnd();
-    this.idleness.releaseAfterReactions();
   }
 
   /** @param {number} limit */

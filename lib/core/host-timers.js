@@ -120,9 +120,9 @@ class HostTimers {
       if (timer.ticket === ALARM) this.client.wake();
       else this.client.fire(timer.ticket);
     };
-    this.timers.set(ticket, timer);
     const handle = setTimeout(onTime, Math.min(delay, MAX_DELAY));
     isBeingSet = false;
+    this.timers.set(ticket, timer);
   }
 
   /** @param {number} ticket */
@@ -135,10 +135,13 @@ class HostTimers {
   renumber(oldTickets) {
     const old = this.timers;
     this.timers = new Map();
-    [ALARM, ...oldTickets].forEach((oldTicket, index) => {
+    /** @type {(oldTicket: number, ticket: number) => void} */
+    const move = (oldTicket, ticket) => {
       const timer = old.get(oldTicket);
-      if (timer) this.timers.set((timer.ticket = index - 1), timer);
-    });
+      if (timer) this.timers.set((timer.ticket = ticket), timer);
+    };
+    move(ALARM, ALARM);
+    oldTickets.forEach(move);
   }
 }
 

@@ -8,6 +8,14 @@
 const { Count } = require('./addon.js');
 const { uncaught } = require('./errors.js');
 
+/**
+ * @typedef {object} OpenMap
+ * @property {() => void} wake It may have room to pull more.
+ * @property {() => void} withdraw Takes its items out of the queue, and runs none of the user's code.
+ * @property {(reason: unknown) => void} abort Ends it at once.
+ * @property {(error: unknown) => void} drop Fails it if it is waiting for a slot.
+ */
+
 class Idleness {
   /**
    * @param {import('node:events').EventEmitter} emitter
@@ -21,6 +29,25 @@ class Idleness {
     this.isDue = false;
     /** @type {(() => void)[] | null} */
     this.waiters = null;
+    /** @type {Set<OpenMap> | null} */
+    this.maps = null;
+  }
+
+  /** @param {OpenMap} map */
+  openMap(map) {
+    (this.maps ??= new Set()).add(map);
+    this.hold();
+  }
+
+  /** @param {OpenMap} map */
+  closeMap(map) {
+    this.maps?.delete(map);
+    this.noteEnd();
+    this.releaseAfterReactions();
+  }
+
+  openMaps() {
+    return [...(this.maps ?? [])];
   }
 
   hold() {

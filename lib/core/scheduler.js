@@ -3,10 +3,10 @@
 // The one client of the Rust scheduler. `crates/core/src/protocol/codes.rs` documents each op.
 //
 // A native pipe is slow to make, and is freed only after the event loop turns. So a new pipe takes over
-// the native pipe of an idle one, whose state is saved as a few numbers until it is needed again.
+// the native pipe of one with no queue, whose state is saved as a few numbers until it is needed again.
 
 const timers = require('node:timers');
-const { Pipe, Op, Verdict, Flag, Layout, memory, call } = require('./addon.js');
+const { Pipe, Op, Verdict, Flag, Layout, Count, memory, call } = require('./addon.js');
 
 /**
  * Times are in milliseconds, with `Infinity` for none.
@@ -18,6 +18,7 @@ const { Pipe, Op, Verdict, Flag, Layout, memory, call } = require('./addon.js');
  * @property {number} maxWait
  * @property {number} perKey
  * @property {readonly { limit: number, interval: number }[]} rate
+ * @property {Record<string, unknown>} given The values that the user gave for them.
  */
 
 /**
@@ -47,22 +48,24 @@ const { TestStack } = Verdict;
 const { Timers } = Flag;
 const { VerdictMask, TicketShift } = Layout;
 
-/** 80 kB of arguments: the 40 kB that V8 needs to compile a function, and more than our own frames. */
-const STACK_TEST_SIZE = 10_240;
-
 const MAX_LENDERS = 1024;
 /** A pipe that has come back for a native pipe this often is long-lived, and keeps the next. */
 const MAX_LOANS = 16;
 
-/** @type {Scheduler[]} Those that were idle when last seen. */
+/** @type {Scheduler[]} Those that may be idle. `lend` finds out. */
 const lenders = [];
 
 /**
- * Throws a `RangeError` if the stack is nearly full, and otherwise repeats the op in the registers.
- * @param {number} op
+ * Throws a `RangeError` unless the stack has this much room, which a call with that many arguments tests.
+ * @param {number} bytes
  */
+function testStack(bytes) {
+  Reflect.apply(Function.prototype, null, new Array(bytes / 8));
+}
+
+/** @param {number} op It was answered with `TestStack`, which says how much room it needs. */
 function repeatIfStackAllows(op) {
-  Reflect.apply(Function.prototype, null, new Array(STACK_TEST_SIZE));
+  testStack(integers[0] >>> TicketShift);
   integers[0] = op | Flag.StackTested;
   call();
   return integers[0];
@@ -72,7 +75,7 @@ function repeatIfStackAllows(op) {
 function checkStack() {
   integers[0] = Op.CheckStack;
   call();
-  if (integers[0] === TestStack) repeatIfStackAllows(Op.CheckStack);
+  if ((integers[0] & VerdictMask) === TestStack) repeatIfStackAllows(Op.CheckStack);
 }
 
 function hasStackRoom() {
@@ -150,7 +153,9 @@ class Scheduler {
     integers[3] = second;
     call();
     const answer = integers[0];
-    return answer === TestStack || (answer & Timers) !== 0 ? this.resolve(op, answer) : answer;
+    return (answer & VerdictMask) === TestStack || (answer & Timers) !== 0
+      ? this.resolve(op, answer)
+      : answer;
   }
 
   /**
@@ -160,7 +165,7 @@ class Scheduler {
    */
   resolve(op, answer) {
     try {
-      if (answer === TestStack) answer = repeatIfStackAllows(op);
+      if ((answer & VerdictMask) === TestStack) answer = repeatIfStackAllows(op);
     } catch (overflow) {
       if (op >= Op.Complete && op <= Op.Next) return Verdict.TooDeep;
       throw overflow;
@@ -170,7 +175,7 @@ class Scheduler {
   }
 
   /**
-   * An op with one number.
+   * An op with one number. Borrowing a native pipe uses the registers, so that comes first.
    * @param {number} op
    * @param {number} number
    * @param {number} first
@@ -209,7 +214,7 @@ class Scheduler {
   }
 
   /**
-   * `CanRetry` or `Retry`.
+   * `CanRetry` or `Retry`. A pipe with a running task always has its native pipe.
    * @param {number} op
    * @param {number} ticket
    * @param {number} outcome
@@ -229,8 +234,23 @@ class Scheduler {
 
   /** @param {number} count */
   read(count) {
-    this.ask(Op.Read, count, 0);
+    if (this.loan === null || count === Count.IsPaused) this.prepare();
+    this.peek(Op.Read, count);
     return numbers[0];
+  }
+
+  /**
+   * An op that changes nothing. Unlike `ask`, it leaves the pipe on the timers that it has.
+   * @param {number} op
+   * @param {number} operand
+   */
+  peek(op, operand) {
+    integers[0] = op;
+    integers[1] = this.id;
+    integers[2] = operand;
+    call();
+    if ((integers[0] & Timers) !== 0) this.hostTimers?.applyChanges();
+    return integers[0];
   }
 
   /** @param {Settings} settings */
@@ -274,6 +294,11 @@ class Scheduler {
     this.listener?.fire(ticket);
   }
 
+  /** Whether `setTimeout` has been replaced, as it is by fake timers. */
+  isOnHostTimers() {
+    return this.hostTimers?.isNative === false;
+  }
+
   /** Gets a native pipe, and puts it on the clock that goes with the global `setTimeout`. */
   prepare() {
     if (this.loan === null) this.borrow();
@@ -288,7 +313,8 @@ class Scheduler {
   }
 
   borrow() {
-    checkStack();
+    // In the middle of a change, some of the room that was checked at its start is in use.
+    if (!hasStackRoom()) testStack(Layout.StackToFinish);
     let loan;
     while (!loan && lenders.length > 0) loan = lenders.pop()?.lend();
     this.attach(loan ?? new Loan(this));
@@ -320,8 +346,8 @@ class Scheduler {
   lend() {
     const { loan } = this;
     this.isLender = false;
-    const answer = this.ask(Op.Save, 0, 0);
-    if ((answer & VerdictMask) !== Verdict.Idle) return null;
+    const answer = this.peek(Op.Save, 0);
+    if ((answer & VerdictMask) !== Verdict.Saved) return null;
     this.saved = new Array(answer >>> TicketShift);
     for (let index = 0; index < this.saved.length; index++) this.saved[index] = numbers[index];
     this.loan = this.preparedFor = this.hostTimers = null;

@@ -2,6 +2,7 @@
 
 // The tasks that the scheduler remembers, by ticket.
 
+/** -1 and -2 are the permits of tasks that run without a ticket. */
 const NO_TICKET = -3;
 
 /** An empty store that is longer than this gives its memory back. */

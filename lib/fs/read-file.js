@@ -1,6 +1,6 @@
 'use strict';
 
-// `readFile`. Whatever is out of the ordinary goes to Node's own, which so gives its own errors.
+// `readFile`. Unusual arguments and files are passed to `fs.readFile`, so their errors are Node's.
 
 const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../core/addon.js');

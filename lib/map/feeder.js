@@ -83,16 +83,25 @@ class MapItem extends AsyncTask {
 }
 
 /**
+ * How many slots there are. It is `Infinity` if there is no limit, or the limit is 0.
+ * @param {Dispatcher} pipe
+ */
+const capacityOf = ({ settings }) =>
+  settings.limit > 0 && !settings.disabled ? Math.ceil(settings.limit) : Infinity;
+
+/**
  * How many items to keep waiting if the user has not said. Keys and priorities need items to choose
- * among, `maxWait` needs one to time, and a shared limit is asked for slots only on behalf of real items.
+ * among, and a shared limit is asked only for as many slots as there are items.
  * @param {Dispatcher} pipe
  * @param {import('../options/task-options.js').TaskOptions} options
  */
-function defaultReadAhead(pipe, { varying, maxWait }) {
+function defaultReadAhead(pipe, { varying }) {
   if (varying?.key || varying?.priority) return DEFAULT_READ_AHEAD;
-  if (pipe.isShared()) return Math.min(pipe.capacity(), DEFAULT_READ_AHEAD);
-  return maxWait === undefined ? 0 : 1;
+  return pipe.isShared() ? turnOf(pipe) : 0;
 }
+
+/** @param {Dispatcher} pipe Enough items to fill it once, within reason. */
+const turnOf = (pipe) => Math.min(capacityOf(pipe), DEFAULT_READ_AHEAD);
 
 class Feeder {
   /**
@@ -106,13 +115,15 @@ class Feeder {
     this.pipe = pipe;
     this.input = new Input(iterable, this);
     this.method = expectFunction('fn', method);
-    this.options = parseTaskOptions(given, true, known);
-    const readAhead = check.optional(check.positiveCount, 'readAhead', given?.readAhead, undefined);
+    /** Only an item that has no other to wait behind is subject to `maxWait`. */
+    this.loneOptions = parseTaskOptions(given, true, known);
+    this.options = this.loneOptions.withoutMaxWait();
+    const readAhead = check.optional(check.count, 'readAhead', given?.readAhead, undefined);
     this.readAhead = readAhead ?? defaultReadAhead(pipe, this.options);
     /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
-    this.maxBuffered = readAhead ?? DEFAULT_READ_AHEAD;
+    this.maxBuffered = readAhead || DEFAULT_READ_AHEAD;
     this.scope = new Scope();
-    this.probe = new Probe(pipe, this.options, this);
+    this.probe = new Probe(pipe, this.options, this, turnOf(pipe));
     /** @type {MapItem[]} Those that are not settled, in no order. */
     this.items = [];
     this.pulled = 0;
@@ -148,7 +159,7 @@ class Feeder {
   open() {
     const { signal } = this.options;
     this.isOpen = true;
-    this.pipe.openMap(this);
+    this.pipe.idleness.openMap(this);
     if (signal?.aborted) return this.abort(signal.reason);
     if (signal) subscribe(signal, this);
     this.isOpening = true;
@@ -156,7 +167,7 @@ class Feeder {
     this.isOpening = false;
   }
 
-  /** Pulls every item that is wanted now. Call it in `scope`. */
+  /** Pulls every item that is wanted now. Call it in the map's async context, which its items are in. */
   pump() {
     if (this.isPumping) return;
     this.isPumping = true;
@@ -170,10 +181,15 @@ class Feeder {
     }
     this.probe.reset();
     this.isPumping = false;
+    if (this.input.isDone && !this.isStopped) this.probe.leave();
     if (this.items.length === 0 && this.input.isDone && !this.isStopped) {
       this.isStopped = true;
       this.end(null);
     }
+  }
+
+  wake() {
+    this.scope.runInAsyncScope(this.pump, this);
   }
 
   /** Whether the next item would need just the slot of the last, and could be had at once. */
@@ -196,21 +212,19 @@ class Feeder {
     if (this.readAhead > 0 || this.unstarted > 0) return this.unstarted < this.readAhead;
     // Asking may start other tasks, which may stop this map.
     if (this.items.length > 0) return this.probe.ask() && !this.isStopped;
-    if (this.probe.isQueued()) {
-      this.probe.withdraw();
-      this.pipe.advance();
-    }
+    this.probe.leave();
     return !this.isStopped;
   }
 
   /** Whether it has to let the event loop turn first. If so, it is pumped again afterwards. */
   yields() {
-    if (this.pulled < UNPACED_ITEMS && (this.isOpening || this.pipe.isOnHostTimers())) return false;
+    if (this.pulled < UNPACED_ITEMS && (this.isOpening || this.pipe.scheduler.isOnHostTimers()))
+      return false;
     if (!mustYield()) return false;
     this.isYielding = true;
     afterTurn(() => {
       this.isYielding = false;
-      this.scope.runInAsyncScope(this.pump, this);
+      this.wake();
     });
     return true;
   }
@@ -221,12 +235,12 @@ class Feeder {
     this.items[item.position] = item;
     this.unstarted++;
     try {
-      const options = this.options.varying ? this.options.forArguments(item.args()) : this.options;
+      const common = item.position === 0 ? this.loneOptions : this.options;
+      const options = common.varying ? common.forArguments(item.args()) : common;
       // The user's functions among the options may have stopped the map.
       if (this.isStopped) return;
-      const request = options.isPlain ? null : options;
       item.admit(
-        this.pipe.submitWith(Source.MapItem, request, this.probe.takeArrival()),
+        this.pipe.submitWith(Source.MapItem, options, this.probe.takeArrival()),
         options.weight,
       );
     } catch (error) {
@@ -299,8 +313,8 @@ class Feeder {
     this.isOpen = false;
     if (this.options.signal) unsubscribe(this.options.signal, this);
     this.onEnd(this.firstFailure ?? failure);
-    this.pipe.closeMap(this);
+    this.pipe.idleness.closeMap(this);
   }
 }
 
-module.exports = { Feeder, MAP_KEYS };
+module.exports = { Feeder, MAP_KEYS, capacityOf };

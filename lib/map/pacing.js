@@ -12,7 +12,7 @@ const { EventLoop, realTime } = require('../core/addon.js');
 const ASK_AFTER_MS = 1;
 const WAIT_AFTER_MS = 4;
 /** While pulls are quick, the clock is read only once in this many. */
-const MAX_STRIDE = 64;
+const MAX_STRIDE = 16;
 
 class Pacer {
   loop = new EventLoop(this);

@@ -5,7 +5,7 @@
 const { abortError } = require('../core/errors.js');
 const { checkStack } = require('../core/scheduler.js');
 const check = require('../options/checks.js');
-const { Feeder, MAP_KEYS } = require('./feeder.js');
+const { Feeder, MAP_KEYS, capacityOf } = require('./feeder.js');
 
 /** @typedef {IteratorResult<unknown, undefined>} Step */
 
@@ -40,7 +40,7 @@ class IterableFeeder extends Feeder {
 
   /** The window is wider than the limit, so that the map runs on past one slow item. */
   hasRoom() {
-    const capacity = this.pipe.capacity();
+    const capacity = capacityOf(this.pipe);
     const window = (capacity === Infinity ? ASSUMED_LIMIT : capacity) + this.maxBuffered;
     return this.pulled - this.yielded < window;
   }
@@ -113,13 +113,13 @@ class IterableFeeder extends Feeder {
       this.scope.runInAsyncScope(this.open, this);
     }
     const { signal } = this.options;
-    // Once the work is done the signal is not listened to, though results may be left.
+    // A finished map has stopped listening to the signal, but may still have results to drop.
     if (signal?.aborted && this.steps[this.yielded - this.base]) {
       [this.steps, this.failure] = [[], { error: signal.reason }];
     }
     const step = this.takeStep();
     if (step === undefined) return new Promise((resolve) => this.readers.push(resolve));
-    if (!this.probe.isQueued()) this.scope.runInAsyncScope(this.pump, this);
+    if (!this.probe.isQueued()) this.wake();
     return Promise.resolve(step);
   }
 

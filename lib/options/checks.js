@@ -56,7 +56,8 @@ function key(name, value) {
  * @returns {AbortSignal}
  */
 function signal(name, value) {
-  const isSignal = typeof value?.aborted === 'boolean' && value.addEventListener;
+  const isSignal =
+    typeof value?.aborted === 'boolean' && value.addEventListener && value.removeEventListener;
   if (!isSignal) throw invalid(name, 'an AbortSignal', value);
   return value;
 }
@@ -89,6 +90,9 @@ function options(name, value, known) {
   return value;
 }
 
+/** @param {unknown} value */
+const isAbsent = (value) => value === undefined || value === null;
+
 /**
  * @template T, D
  * @param {(name: string, value: unknown) => T} check
@@ -97,7 +101,7 @@ function options(name, value, known) {
  * @param {D} fallback For `undefined` and `null`.
  */
 const optional = (check, name, value, fallback) =>
-  value === undefined || value === null ? fallback : check(name, value);
+  isAbsent(value) ? fallback : check(name, value);
 
 module.exports = {
   anyNumber,
@@ -113,5 +117,6 @@ module.exports = {
   signal,
   atMost,
   options,
+  isAbsent,
   optional,
 };

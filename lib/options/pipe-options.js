@@ -34,7 +34,8 @@ function readOptions(given, limit) {
     shared: given?.shared,
   };
   if (given && given !== true) copyOriginalOptions(given, values);
-  values.queueLength = Math.round(Number(limit) * Number(values.ratio || 1));
+  const slots = Number(limit) > 0 ? Math.max(Number(limit), 1) : Number(limit);
+  values.queueLength = Math.round(slots * Number(values.ratio || 1));
   return values;
 }
 
@@ -46,7 +47,7 @@ function readOptions(given, limit) {
  */
 function copyOriginalOptions(given, values) {
   const ourKeys = KEYS.slice(ORIGINAL_KEYS.length);
-  const isForUs = ourKeys.some((key) => values[key] !== undefined);
+  const isForUs = ourKeys.some((key) => key in Object(given));
   for (const key of ORIGINAL_KEYS) {
     if (Object.hasOwn(given, key) || (isForUs && key in given)) values[key] = given[key];
   }

@@ -5,6 +5,8 @@
 const { expectFunction, invalid } = require('../core/errors.js');
 const check = require('./checks.js');
 
+const { isAbsent } = check;
+
 const TASK_KEYS = ['priority', 'signal', 'timeout', 'maxWait', 'key', 'weight', 'retry'];
 const RETRY_KEYS = ['retries', 'delay', 'maxDelay', 'when'];
 
@@ -89,6 +91,12 @@ class TaskOptions {
     );
   }
 
+  withoutMaxWait() {
+    if (this.maxWait === undefined) return this;
+    const { priority, weight, key, signal, timeout, retry, varying } = this;
+    return new TaskOptions(priority, weight, key, signal, timeout, undefined, retry, varying);
+  }
+
   /**
    * What a task has to keep once it is submitted. The scheduler remembers the rest.
    * @returns {TaskOptions}
@@ -97,9 +105,6 @@ class TaskOptions {
     return (this.signal ?? this.timeout ?? this.retry) === undefined ? PLAIN : this;
   }
 }
-
-/** @param {unknown} value */
-const isAbsent = (value) => value === undefined || value === null;
 
 const PLAIN = new TaskOptions(0, 1, undefined);
 

@@ -72,7 +72,7 @@ const limit = field(
 );
 const active = field(
   (pipe) => pipe.read(Count.Active),
-  (pipe, slots) => pipe.control(Op.SetActive, Number(slots)),
+  (pipe, slots) => require('../core/control.js').setActive(pipe, Number(slots)),
 );
 const queue = field(
   (pipe) => (queueViews ??= require('./queue-view.js')).queueOf(pipe),

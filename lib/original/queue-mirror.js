@@ -57,14 +57,12 @@ class QueueMirror {
   }
 
   /**
-   * Makes a change to the queue which is the same as this `splice`, without having to read it again.
-   * @param {() => void} change It must run none of the user's code.
-   * @param {[start: number, deleteCount: number, ...Entry[]]} splice
+   * Changes the queue and the first `count` entries alike, so that they need not be read again.
+   * @param {number} count
+   * @param {(entries: Entry[]) => void} change It must run none of the user's code.
    */
-  follow(change, splice) {
-    const entries = this.read(splice[0] + splice[1]);
-    change();
-    entries.splice(...splice);
+  follow(count, change) {
+    change(this.read(count));
     [this.revision, this.length] = [this.pipe.read(Count.Revision), this.pipe.read(Count.Queued)];
   }
 }

@@ -3,6 +3,7 @@
 // `pipe.queue`: behaves as the original's array of waiting tasks, for reading and for writing.
 
 const { Op, Count, Flag } = require('../core/addon.js');
+const { change } = require('../core/control.js');
 const { abortError, invalid } = require('../core/errors.js');
 const { CallbackTask } = require('../tasks/callback-task.js');
 const { QueueMirror, entryOf, isOfPromise } = require('./queue-mirror.js');
@@ -15,6 +16,9 @@ const MAX_SPREAD = 1024;
 
 /** @type {WeakMap<Dispatcher, QueueView>} */
 const views = new WeakMap();
+
+/** @type {WeakSet<object>} Assigning one of these drops single tasks, and no map, even if it is empty. */
+const filtered = new WeakSet();
 
 /** @param {string | symbol} key */
 const isIndex = (key) => typeof key === 'string' && `${Number(key) >>> 0}` === key;
@@ -89,9 +93,12 @@ class QueueView {
         pipe.scheduler.ask(Op.MoveBefore, ticket, next);
       });
     };
-    pipe.change(() => {
+    change(pipe, () => {
       if ((isFifo || items.length === 0) && items.length <= MAX_SPREAD) {
-        this.mirror.follow(move, [start, end - start, ...items]);
+        this.mirror.follow(end, (entries) => {
+          move();
+          entries.splice(start, end - start, ...items);
+        });
       } else {
         move();
       }
@@ -128,9 +135,9 @@ class QueueView {
     const tickets = pipe.scheduler
       .native()
       .queuedTickets(Math.min(Number(length), this.length), this.length);
-    pipe.change(() => {
+    change(pipe, () => {
       const dropped = tickets.map((ticket) => pipe.cancel(ticket));
-      if (Number(length) === 0) for (const map of [...(pipe.openMaps ?? [])]) map.drop(dropError());
+      if (Number(length) === 0) for (const map of pipe.idleness.openMaps()) map.drop(dropError());
       this.tell(dropped);
     });
   }
@@ -146,9 +153,26 @@ class QueueView {
     const [old, start] = [entries[index], Math.min(index, entries.length)];
     const from = entries[index + 1] === entry ? index + 1 : entries.indexOf(entry);
     if (from === -1 || !old) return this.splice(start, start + (old ? 1 : 0), [entry]);
-    const [low, high] = [Math.min(from, index), Math.max(from, index)];
-    const between = entries.slice(low + 1, high);
-    if (low < high) this.splice(low, high + 1, [entries[high], ...between, entries[low]]);
+    if (from !== index) this.swap(Math.min(from, index), Math.max(from, index));
+  }
+
+  /**
+   * @param {number} low
+   * @param {number} high
+   */
+  swap(low, high) {
+    const { pipe, mirror } = this;
+    if (pipe.read(Count.IsFifo) === 0) {
+      const [first, ...rest] = mirror.read().slice(low, high + 1);
+      return this.splice(low, high + 1, [...rest.splice(-1), ...rest, first]);
+    }
+    const [first] = pipe.scheduler.native().queuedTickets(low, low + 1);
+    const [second, next = -1] = pipe.scheduler.native().queuedTickets(high, high + 2);
+    mirror.follow(high + 1, (entries) => {
+      pipe.scheduler.ask(Op.MoveBefore, second, first);
+      pipe.scheduler.ask(Op.MoveBefore, first, next);
+      [entries[low], entries[high]] = [entries[high], entries[low]];
+    });
   }
 
   /**
@@ -187,9 +211,12 @@ class QueueView {
         replace(0, length, Reflect.apply([][name], [...this.mirror.read()], args));
         return this.proxy;
       default: {
-        // A callback that takes the array as a parameter may write to it.
-        const array = args[0]?.length > 2 ? this.proxy : this.mirror.read();
-        return Reflect.apply(Reflect.get(Array.prototype, name), array, args);
+        // A callback with three parameters, or with `...rest` alone, may write to the array.
+        const mayWrite = typeof args[0] === 'function' && ![1, 2].includes(args[0].length);
+        const array = mayWrite ? this.proxy : this.mirror.read();
+        const result = Reflect.apply(Reflect.get(Array.prototype, name), array, args);
+        if (name === 'filter') filtered.add(result);
+        return result;
       }
     }
   }
@@ -265,7 +292,7 @@ function assignQueue(pipe, wanted) {
   views.get(pipe)?.detach();
   views.delete(pipe);
   const view = new QueueView(pipe);
-  if (entries.length === 0) view.truncate(0);
+  if (entries.length === 0 && !filtered.has(entries)) view.truncate(0);
   else view.splice(0, view.length, [...entries]);
 }
 

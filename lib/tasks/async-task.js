@@ -92,7 +92,7 @@ class AsyncTask {
    */
   admit(answer, weight) {
     if (answer === Start) return this.start(this.pipe, Slot);
-    if (this.scope === null && this.pipe.mayResume(answer, this.options)) this.scope = new Scope();
+    if (this.scope === null && this.pipe.needsScope(answer, this.options)) this.scope = new Scope();
     try {
       this.pipe.admit(this, answer, weight);
     } catch (fromListener) {
@@ -113,7 +113,11 @@ class AsyncTask {
   start(pipe, permit) {
     const { signal, timeout } = this.options;
     const number = this.attempt === null ? 1 : this.attempt.number + 1;
-    const attempt = new Attempt(this, number, permit >= 0 && (timeout ?? pipe.givenTimeout()));
+    const attempt = new Attempt(
+      this,
+      number,
+      permit >= 0 ? (timeout ?? pipe.givenTimeout()) : null,
+    );
     this.attempt = attempt;
     this.ticket = permit;
     // Bound functions are cheaper to make, and to call for the first time, than closures.

@@ -17,6 +17,9 @@ const { Start, None, TooDeep } = Verdict;
 const { Fulfilled, Failed } = Outcome;
 const { Slot } = Permit;
 
+const MAX_NESTED_FAILURES = 64;
+let nestedFailures = 0;
+
 /** Stands in for a callback that was left out. */
 function noCallback() {}
 
@@ -187,9 +190,16 @@ class CallbackTask extends AsyncResource {
   }
 
   /** @param {unknown} error */
-  reject(error) {
+  failInvalid(error) {
     if (this.callback === noCallback) throw error;
-    this.fail(error);
+    // A callback that pushes again on an error would otherwise overflow the stack.
+    if (nestedFailures >= MAX_NESTED_FAILURES) return void setTimeout(() => this.fail(error));
+    nestedFailures++;
+    try {
+      this.fail(error);
+    } finally {
+      nestedFailures--;
+    }
   }
 }
 

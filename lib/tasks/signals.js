@@ -2,6 +2,7 @@
 
 // One listener for each AbortSignal, however many tasks share it, and none once they are done.
 
+const { addAbortListener } = require('node:events');
 const { hasStackRoom } = require('../core/scheduler.js');
 
 /**
@@ -12,26 +13,26 @@ const { hasStackRoom } = require('../core/scheduler.js');
  * @property {(reason: unknown) => void} abort Tells the user.
  */
 
-/** @type {WeakMap<AbortSignal, Set<Abortable>>} */
-const subscribers = new WeakMap();
-
-/** @this {AbortSignal} */
-function onAbort() {
-  if (!hasStackRoom()) return void Promise.resolve().then(onAbort.bind(this));
-  const targets = [...(subscribers.get(this) ?? [])];
-  for (const target of targets) target.withdraw();
-  for (const target of targets) target.abort(this.reason);
-}
+/** @type {WeakMap<AbortSignal, { targets: Set<Abortable>, onAbort: () => void }>} */
+const subscriptions = new WeakMap();
 
 /**
  * @param {AbortSignal} signal
  * @param {Abortable} target
  */
 function subscribe(signal, target) {
-  const targets = subscribers.get(signal);
-  if (targets) return void targets.add(target);
-  subscribers.set(signal, new Set([target]));
-  signal.addEventListener('abort', onAbort);
+  const subscription = subscriptions.get(signal);
+  if (subscription) return void subscription.targets.add(target);
+  const targets = new Set([target]);
+  const onAbort = () => {
+    if (!hasStackRoom()) return void Promise.resolve().then(onAbort);
+    const aborted = [...targets];
+    for (const each of aborted) each.withdraw();
+    for (const each of aborted) each.abort(signal.reason);
+  };
+  // Unlike a plain listener, this one is not silenced by another's `stopImmediatePropagation`.
+  addAbortListener(signal, onAbort);
+  subscriptions.set(signal, { targets, onAbort });
 }
 
 /**
@@ -39,10 +40,10 @@ function subscribe(signal, target) {
  * @param {Abortable} target
  */
 function unsubscribe(signal, target) {
-  const targets = subscribers.get(signal);
-  if (!targets?.delete(target) || targets.size > 0) return;
-  subscribers.delete(signal);
-  signal.removeEventListener('abort', onAbort);
+  const subscription = subscriptions.get(signal);
+  if (!subscription?.targets.delete(target) || subscription.targets.size > 0) return;
+  subscriptions.delete(signal);
+  signal.removeEventListener('abort', subscription.onAbort);
 }
 
 module.exports = { subscribe, unsubscribe };

@@ -8,7 +8,7 @@ class TaskContext {
   /** @param {number} attempt */
   constructor(attempt) {
     this.attempt = attempt;
-    /** @type {AbortController | { reason: unknown } | undefined} A reason if it was aborted unread. */
+    /** @type {AbortController | { reason: unknown } | undefined} Just the reason, if it was aborted before `signal` was read. */
     this[STATE] = undefined;
   }
 

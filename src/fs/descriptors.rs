@@ -24,7 +24,7 @@ struct Shortage {
 
 static SHORTAGE: Mutex<Option<Shortage>> = Mutex::new(None);
 
-/// Spares each successful open the lock.
+/// Lets a successful open skip the lock.
 static IS_SHORT: AtomicBool = AtomicBool::new(false);
 
 pub fn open_patiently<T>(

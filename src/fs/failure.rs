@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub struct Failure {
     pub syscall: &'static str,
     pub error: io::Error,
-    /// As the user would write it. Empty where the caller knows it.
+    /// As the user gave it. It is empty for `readFile`, where JavaScript has the path.
     pub path: PathBuf,
 }
 

@@ -67,7 +67,7 @@ impl Reading {
             return Ok(Outcome::Declined);
         }
         let file = contents::open(path, true, &self.is_cancelled)?;
-        // Node words the errors of this step in its own way, so it is left to meet them itself.
+        // On an error Node reads the file again, so that the message is Node's own.
         Ok(contents::read(file, metadata.len()).map_or(Outcome::Declined, Outcome::Read))
     }
 }

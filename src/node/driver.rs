@@ -50,7 +50,7 @@ impl Driver {
 
     #[inline(always)]
     pub fn execute(&mut self, op: Op, registers: &Registers) -> Option<Answer> {
-        if op >= Op::Wake && !self.prepare(op) {
+        if matches!(op, Op::Wake | Op::Save | Op::Restore) && !self.prepare(op) {
             return Some(Verdict::None.into());
         }
         let answer = self.port.execute(op, registers, &LazyNow(&self.clock, OnceCell::new()))?;
@@ -80,7 +80,7 @@ impl Driver {
     #[inline(never)]
     fn follow_up(&mut self, op: Op, mut answer: Answer) -> Answer {
         let scheduler = &mut self.port.scheduler;
-        if let Some(link) = self.link.as_mut().filter(|_| op < Op::Cancel) {
+        if let Some(link) = self.link.as_mut().filter(|_| op.may_continue()) {
             if op == Op::Configure {
                 link.send_limits(scheduler);
             }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use bagpipe_core::Ticket;
 use bagpipe_core::protocol::{Answer, Flag, Op, Registers, Verdict};
 use napi::bindgen_prelude::Object;
 use napi::{Env, Result};
@@ -79,14 +80,16 @@ impl sys::RegisterCall for Pipes {
         let tested = code & Flag::StackTested as u32;
         let (op, position) = (Op::decode(code ^ tested)?, stack::position());
         let is_too_deep = self.stack.is_too_deep(position);
-        if (op <= Op::Next || op == Op::CheckStack) && !self.stack.has_room(position, tested != 0) {
-            return Some(Verdict::TestStack.into());
+        if op.checks_stack()
+            && let Some(room) = self.stack.needs_test(position, op.starts_next(), tested != 0)
+        {
+            return Some(Answer::new(Verdict::TestStack, Ticket(room as u32)));
         } else if op == Op::CheckStack {
             return Some(Verdict::None.into());
         }
         let mut drivers = self.drivers.borrow_mut();
         let driver = drivers.get_mut(id as usize)?;
-        if is_too_deep && (Op::Complete..=Op::Next).contains(&op) && driver.has_queue() {
+        if is_too_deep && op.starts_next() && driver.has_queue() {
             return Some(Verdict::TooDeep.into());
         }
         driver.execute(op, registers)

@@ -4,8 +4,17 @@
 use std::cell::Cell;
 use std::hint::black_box;
 
+use bagpipe_core::protocol::STACK_TO_FINISH;
+
 /// A waiting task is not started on a stack that is deeper than this. V8 allows about 1 MB.
 const MAX_START_DEPTH: usize = 96 << 10;
+
+/// The room that an op needs to begin a change.
+const ROOM: usize = STACK_TO_FINISH as usize + (12 << 10);
+
+/// The end of a task needs this much more, and is deferred without it. So a chain of callbacks that each
+/// push the next task unwinds before any push fails.
+const EXTRA_TO_END_TASK: usize = 32 << 10;
 
 /// A test of the stack also vouches for this much below it, so that few calls need one.
 const TEST_REACH: usize = 16 << 10;
@@ -29,12 +38,14 @@ impl Stack {
         Self { top: Cell::new(position()), tested_to: Cell::new(position()) }
     }
 
+    /// How many bytes of room JavaScript must test for, unless it is known to have them.
     #[inline(always)]
-    pub fn has_room(&self, position: usize, was_just_tested: bool) -> bool {
-        if was_just_tested {
-            self.tested_to.set(position.saturating_sub(TEST_REACH));
+    pub fn needs_test(&self, position: usize, ends_task: bool, was_tested: bool) -> Option<usize> {
+        let extra = if ends_task { EXTRA_TO_END_TASK } else { 0 };
+        if was_tested {
+            self.tested_to.set(position.saturating_sub(extra + TEST_REACH));
         }
-        position >= self.tested_to.get()
+        (position.saturating_sub(extra) < self.tested_to.get()).then_some(ROOM + extra + TEST_REACH)
     }
 
     #[inline(always)]

@@ -100,27 +100,27 @@ fn allocate_registers(env: &Env) -> Result<(Unknown<'_>, *const Registers)> {
     let global = env.get_global()?;
     let buffer: Function<u32, Unknown> = global.get_named_property("SharedArrayBuffer")?;
     let bytes: Function<Unknown, Unknown> = global.get_named_property("Uint8Array")?;
-    let view = bytes.new_instance(buffer.new_instance(size_of::<Registers>() as u32)?)?.raw();
-    let (env, unused) = (env.raw(), ptr::null_mut());
-    let (mut kind, mut length, mut data, mut memory) = (0, 0, ptr::null_mut(), ptr::null_mut());
-    let (mut can_be_detached, mut reference) = (true, ptr::null_mut());
+    let memory = buffer.new_instance(size_of::<Registers>() as u32)?;
+    let view = bytes.new_instance(memory)?.raw();
+    let (env, mut kind, mut length, mut data) = (env.raw(), 0, 0, ptr::null_mut());
     // SAFETY: invariant 1. Every value belongs to the current call.
-    let memory = unsafe {
+    unsafe {
+        // This fails for shared memory. Any other buffer is left empty, and is refused below.
+        sys::napi_detach_arraybuffer(env, memory.raw());
+        let (buffer, offset) = (&mut ptr::null_mut(), &mut 0);
         check_status!(sys::napi_get_typedarray_info(
             env,
             view,
             &mut kind,
             &mut length,
             &mut data,
-            &mut memory,
-            unused
+            buffer,
+            offset
         ))?;
-        check_status!(sys::napi_is_arraybuffer(env, memory, &mut can_be_detached))?;
-        check_status!(sys::napi_create_reference(env, view, 1, &mut reference))?;
-        Unknown::from_napi_value(env, memory)?
-    };
+        check_status!(sys::napi_create_reference(env, view, 1, &mut ptr::null_mut()))?;
+    }
     let registers = data.cast::<Registers>().cast_const();
-    if can_be_detached || length < size_of::<Registers>() || !registers.is_aligned() {
+    if length < size_of::<Registers>() || !registers.is_aligned() {
         return Err(Error::from_reason("The global SharedArrayBuffer has been replaced"));
     }
     Ok((memory, registers))

@@ -2,7 +2,7 @@
 
 use bagpipe_core::{Claim, Credit, Span, Window};
 
-/// What a pipe compares the totals with. The other side keeps no configuration of its own.
+/// One pipe's limit and rate. A back end stores no configuration, and judges each pipe by its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
     pub capacity: u64,

@@ -1,4 +1,4 @@
-//! A limit for the threads of one process. The addon's memory is common to them all, so it is a lock.
+//! A limit for the threads of one process. They all share the addon's memory, so a mutex is enough.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
@@ -128,7 +128,7 @@ impl Group {
         (next_opening != Time::NEVER).then_some(next_opening)
     }
 
-    /// When no window will count any of the starts, unless that is so already.
+    /// When no window will count any of the starts, or `None` if that time has passed.
     fn forgetting_time(&self) -> Option<Time> {
         let times = self.starts.iter().map(|(&interval, starts)| starts.empty_at(interval));
         times.max().filter(|&time| time > Clock::REAL.read())

@@ -17,7 +17,7 @@ pub enum Mode {
 #[derive(Default)]
 pub struct Slots {
     mode: Mode,
-    pub has_had_limit: bool,
+    has_had_limit: bool,
     capacity: u64,
     taken: u64,
     /// The slots that heavy tasks take beyond one each.
@@ -99,6 +99,15 @@ impl Slots {
             self.taken = change(self.taken, weight.slots());
             self.extra = change(self.extra, weight.slots() - 1);
         }
+    }
+
+    /// All its state beyond the limit, while no heavy task runs.
+    pub fn save(&self) -> [u64; 3] {
+        [self.has_had_limit.into(), self.taken, self.unmetered]
+    }
+
+    pub fn restore([has_had_limit, taken, unmetered]: [u64; 3]) -> Self {
+        Self { has_had_limit: has_had_limit > 0, taken, unmetered, ..Self::default() }
     }
 
     pub fn overwrite(&mut self, taken: u64) {

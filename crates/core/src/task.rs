@@ -85,7 +85,7 @@ pub struct TaskOptions<'a> {
     pub timeout: Option<Span>,
     pub max_wait: Option<Span>,
     pub may_retry: bool,
-    /// For a map item, the arrival of the probe whose place it takes.
+    /// For a map's item or probe, the arrival of an earlier probe, whose place it takes.
     pub arrival: Option<Arrival>,
 }
 

@@ -55,7 +55,7 @@ pub struct Directory {
     /// What the shown paths of its entries begin with.
     prefix: PathBuf,
     depth: u32,
-    /// Those that hold for it from outside.
+    /// The `.gitignore` rules of its ancestors.
     rules: Rules,
     /// Only when links are followed: the real path of each directory in which a link was taken on the
     /// way here, and last its own.
@@ -101,7 +101,7 @@ impl Walking {
         Directory { prefix: self.root.shown(&relative).join(""), relative, depth, rules, trail }
     }
 
-    /// By its real path if links are followed: the system follows only so many in one path.
+    /// The path to open. With links it is the real path, since the system limits the links in one path.
     fn locate(&self, directory: &Directory) -> PathBuf {
         directory.trail.last().cloned().unwrap_or_else(|| self.root.locate(&directory.relative))
     }
@@ -214,7 +214,7 @@ impl Walking {
         path.push(name);
         let file = contents::open(&path, self.options.follows_links, &self.is_cancelled)?;
         let metadata = file.metadata().map_err(Failure::of("fstat"))?;
-        // Otherwise the file that was listed has vanished.
+        // If it is no longer a regular file, it counts as having vanished.
         if metadata.is_file() {
             findings.batch.push_contents(contents::read(file, metadata.len())?);
             parent.show(name, Kind::File, findings);

@@ -30,7 +30,7 @@ use crate::runtime::{Work, WorkerPool};
 const MAX_BATCHES: usize = 8;
 const MAX_BYTES: usize = 4 << 20;
 
-/// A batch that is not full is handed over with the first result that comes this much later.
+/// Once the consumer has waited this long, it gets a batch that is not full.
 const MAX_LINGER: Duration = Duration::from_millis(2);
 
 /// Dropping it ends the walk.
@@ -66,7 +66,7 @@ impl State {
         self.ready.push_back(mem::take(&mut self.open));
     }
 
-    /// Whether the consumer waits, and has something worth waking for. It is told only once.
+    /// Whether to wake the consumer now. It is true at most once for each `request`.
     fn claim_wake(&mut self) -> bool {
         let is_worth_it = !self.ready.is_empty() || self.is_done();
         let has_lingered = |since: &Instant| !self.open.is_empty() && since.elapsed() > MAX_LINGER;

@@ -12,7 +12,7 @@ pub struct Root {
 
 impl Root {
     pub fn new(given: PathBuf) -> Self {
-        // If this fails, so will listing it, with the better error.
+        // On failure the path is kept, since listing it will give a clearer error.
         let absolute = path::absolute(&given).unwrap_or_else(|_| given.clone());
         Self { given, absolute, shown: OnceLock::new() }
     }

@@ -119,7 +119,7 @@ impl LeaseState {
         }
     }
 
-    /// What waited will be failed, so it is no longer wanted.
+    /// The pipe will fail its waiting tasks, so it wants no more slots.
     pub fn fail(&mut self, reason: String) {
         self.is_connection_awaited = false;
         self.request.claim.wanted = 0;

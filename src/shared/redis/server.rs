@@ -55,7 +55,7 @@ pub struct Notice {
     pub has_lapsed: bool,
 }
 
-/// What a sync needs to know of the ones before.
+/// What earlier syncs have established.
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     /// When the lease ends, on the server's clock, or 0.
@@ -100,7 +100,7 @@ impl Server {
         let uptime =
             match redis::cmd("INFO").arg("server").query_async::<InfoDict>(&mut commands).await {
                 Err(error) if error.is_io_error() => return Err(error),
-                // A server that will not say is taken to have just started.
+                // A server that refuses `INFO` is assumed to have just started.
                 info => info.ok().and_then(|info| uptime(&info)).unwrap_or(Duration::ZERO),
             };
         Ok(Connection { commands, pushes, grace_left: GRACE.saturating_sub(uptime) })

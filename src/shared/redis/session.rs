@@ -19,7 +19,7 @@ use super::server::{Connection, Notice, Progress, Server, is_refusal, micros};
 use crate::shared::backend::Event;
 use bagpipe_core::Span;
 
-/// However long the lease, so that a server that has lost its data hears again within its grace.
+/// Even a long lease is renewed this often, so that a restarted server relearns it within its grace.
 const MAX_RENEWAL_GAP: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const MAX_BACKOFF: Duration = Duration::from_millis(400);
@@ -137,7 +137,7 @@ impl Session {
 
     async fn sync(&mut self, connection: &mut Connection, grace_end: Instant) -> RedisResult<()> {
         let shared = Arc::clone(&self.shared);
-        // After the process has been stopped, the loss comes before the claim that renews it.
+        // If the process was suspended past its lease, report the loss before renewing.
         self.check_deadlines();
         let (mut request, lease) = {
             let mut state = shared.state.lock();
@@ -174,12 +174,12 @@ impl Session {
         self.progress = Progress { expiry, dated: request.claim.started };
         state.lease_end = has_record.then(|| sent + Duration::from(lease));
         (state.is_connected, state.is_syncing, state.granted) = (true, false, notice.granted);
-        // A pipe that waits for credit is kept alive by that, and needs no word that a sync is over.
+        // A pipe that waits for credit is kept alive anyway, so the end of a sync need not wake it.
         let has_settled = state.request.claim.wanted == 0 && !state.needs_sync();
         let should_wake = is_lost || is_awaited || has_settled || state.has_credit();
         drop(state);
         self.note(&notice, should_wake);
-        // Or a pipe that always has more to say would never hear of its grants.
+        // Read pushes here too, or a pipe that syncs without a break would never see its grants.
         while let Ok(push) = connection.pushes.try_recv() {
             self.receive(Some(push))?;
         }

@@ -68,7 +68,7 @@ local taken, waiting, first_expiry, last_lease = 0, {}, NEVER, 0
 for name, pipe in pairs(pipes) do
   local slots = pipe[HELD] + pipe[SLOTS] - pipe[SEEN_SLOTS]
   if pipe[EXPIRY] <= now or (slots == 0 and pipe[WANTED] == 0 and owed_starts(pipe) == 0) then
-    -- It may have spent what it was owed.
+    -- A pipe whose lease ran out may have used its grants, so they count as starts.
     date_starts(pipe, name .. ':owed', pipe[SEEN_STARTS] + 1, pipe[STARTS])
     redis.call('HDEL', key, name)
     pipes[name] = nil

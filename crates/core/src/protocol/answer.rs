@@ -1,6 +1,6 @@
 //! A decision in one integer: from the lowest bit, a `Verdict`, four `Flag`s and a ticket.
 
-use super::codes::{Flag, TICKET_SHIFT, Verdict};
+use super::codes::{Flag, TICKET_SHIFT, VERDICT_MASK, Verdict};
 use crate::scheduler::{Admission, Event, Permit};
 use crate::task::Ticket;
 
@@ -9,8 +9,13 @@ pub struct Answer(pub u32);
 
 impl Answer {
     #[inline(always)]
-    pub(super) fn new(verdict: Verdict, ticket: Ticket) -> Self {
+    pub fn new(verdict: Verdict, ticket: Ticket) -> Self {
         Self(verdict as u32 | ticket.0 << TICKET_SHIFT)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_start(self) -> bool {
+        self.0 & VERDICT_MASK < Verdict::Ready as u32
     }
 
     #[inline(always)]

@@ -25,10 +25,11 @@ macro_rules! codes {
 }
 
 codes! {
-    /// What JavaScript asks for. Integer operands are in parentheses, and numbers in brackets.
+    /// What JavaScript asks for. Integer operands are in parentheses, and numbers in brackets. The order
+    /// matters to the methods below.
     Op {
-        /// (source) [arrival]: a task with plain options arrives. Only a map item has an arrival, which
-        /// is that of its probe, or 0. After a probe, the first number is its arrival.
+        /// (source) [arrival]: a task with plain options arrives. Only a map's item or probe has an
+        /// arrival: that of an earlier probe, or 0. After a probe, the first number is its arrival.
         Submit,
         /// (source, key length or -1) [arrival, priority, weight, timeout, max wait, may retry]: the
         /// same with options. NaN is the pipe's timeout or max wait. The text is the key's last part.
@@ -36,7 +37,7 @@ codes! {
         /// (permit, outcome): a task has ended, and the next may start.
         Complete,
         /// The same for an item of a map whose probe is queued. If nothing else is, and an item could
-        /// start, the answer is `Vacant`. The map can then refill the slot with no trip through the queue.
+        /// start, the answer is `Refill`. The map can then refill the slot with no trip through the queue.
         CompleteItem,
         /// The next task may start.
         Next,
@@ -54,8 +55,7 @@ codes! {
         SetActive,
         /// (1 to start, or 0 to queue): a push that ignores the limits.
         Force,
-        /// (ticket, 1 if it is refused): forgets a waiting task. From here on, ops start no task, and
-        /// their answers have no `Flag::More`.
+        /// (ticket, 1 if it is refused): forgets a waiting task.
         Cancel,
         CountAbort,
         /// (ticket) [retries, delay, max delay]: the first number becomes 1 or 0.
@@ -71,17 +71,38 @@ codes! {
         Fire,
         /// (count): the first number becomes that `Count`.
         Read,
-        /// Writes the state of an idle pipe to the numbers. The ticket of an `Idle` answer is how many.
+        /// Writes the state of a pipe without tickets to the numbers. The ticket of a `Saved` answer is how many.
         Save,
         /// (how many numbers): replaces the state with a saved one, or with a blank one for 0.
         Restore,
-        /// Does nothing but check that the stack has room, as the ops up to `Next` also do.
+        /// Does nothing but check that the stack has room.
         CheckStack,
     }
 }
 
+impl Op {
+    /// Whether it is refused while the stack is nearly full.
+    #[inline(always)]
+    pub fn checks_stack(self) -> bool {
+        self <= Self::Next || self == Self::CheckStack
+    }
+
+    /// Whether it is refused on a deep stack if a task waits, because it would start that task.
+    #[inline(always)]
+    pub fn starts_next(self) -> bool {
+        (Self::Complete..=Self::Next).contains(&self)
+    }
+
+    /// Whether its answer can have `Flag::More`. After the others, JavaScript is in the middle of a change.
+    #[inline(always)]
+    pub fn may_continue(self) -> bool {
+        self <= Self::Force
+    }
+}
+
 codes! {
-    /// The low four bits of an answer.
+    /// The low four bits of an answer. The starts come first, and then `Ready`, so that one comparison
+    /// finds the answers which call a task.
     Verdict {
         /// Start the task, with the permit `Slot`.
         Start,
@@ -98,12 +119,14 @@ codes! {
         TimedOut,
         None,
         /// As `Ready`, but the probe stays queued. Submit an item with its arrival, or ask `Op::Next`.
-        Vacant,
+        Refill,
         /// The pipe has just gone idle.
         Idle,
+        Saved,
         /// Nothing was done, since a task would start too deep in the stack. Ask again after unwinding.
         TooDeep,
-        /// Nothing was done. Test that the stack has room, and ask again with `Flag::StackTested`.
+        /// Nothing was done. Test that the stack has as many bytes of room as the ticket says, and ask
+        /// again with `Flag::StackTested`.
         TestStack,
     }
 }
@@ -142,7 +165,10 @@ pub enum Flag {
     StackTested = 1 << 8,
 }
 
+pub const VERDICT_MASK: u32 = 15;
 pub const TICKET_SHIFT: u32 = 8;
+/// Bytes of stack to finish a change: the 40 kB that V8 needs to compile a function, and our own frames.
+pub const STACK_TO_FINISH: u32 = 52 << 10;
 /// The permits that are not tickets.
 pub const SLOT_PERMIT: u32 = -1_i32 as u32;
 pub const UNMETERED_PERMIT: u32 = -2_i32 as u32;
@@ -163,8 +189,9 @@ pub fn constants() -> [(&'static str, Vec<(String, i32)>); 8] {
         ("StackTested", Flag::StackTested as u32),
     ];
     let layout = [
-        ("VerdictMask", Flag::More as u32 - 1),
+        ("VerdictMask", VERDICT_MASK),
         ("TicketShift", TICKET_SHIFT),
+        ("StackToFinish", STACK_TO_FINISH),
         ("Integers", INTEGERS as u32),
         ("Numbers", NUMBERS as u32),
         ("Text", TEXT as u32),

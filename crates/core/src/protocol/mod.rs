@@ -8,6 +8,6 @@ mod port;
 mod registers;
 
 pub use answer::Answer;
-pub use codes::{Flag, Op, Verdict, constants};
+pub use codes::{Flag, Op, STACK_TO_FINISH, Verdict, constants};
 pub use port::Port;
 pub use registers::Registers;

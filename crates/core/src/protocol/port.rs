@@ -7,7 +7,7 @@ use super::codes::{Count, Flag, OUTCOMES, Op, SLOT_PERMIT, SOURCES, UNMETERED_PE
 use super::registers::{Registers, TEXT};
 use crate::policies::rate::Window;
 use crate::policies::retry::Retry;
-use crate::scheduler::{Admission, Event, Permit, Scheduler};
+use crate::scheduler::{Event, Permit, Scheduler};
 use crate::settings::{PerKey, Settings};
 use crate::task::{Arrival, Priority, Source, TaskOptions, Ticket, Weight};
 use crate::time::{Now, Span, Time};
@@ -41,9 +41,9 @@ impl Port {
                     ticket => Permit::Tracked(Ticket(ticket)),
                 };
                 self.scheduler.complete(permit, *OUTCOMES.get(second as usize)?, now)?;
-                let is_vacant =
+                let may_refill =
                     op == Op::CompleteItem && self.scheduler.only_a_probe_can_start(now);
-                Some(if is_vacant { Verdict::Vacant.into() } else { self.next(now) })
+                Some(if may_refill { Verdict::Refill.into() } else { self.next(now) })
             }
             _ => self.execute_other(op, registers, now),
         }
@@ -72,10 +72,8 @@ impl Port {
             Op::SetActive => scheduler.overwrite_active(number as u64),
             Op::Force => {
                 let answer = Answer::from(scheduler.force(first == 1, now));
-                let is_start = answer.0 & (Flag::More as u32 - 1) < Verdict::Ready as u32;
-                return Some(
-                    answer.with(Flag::Confirm, is_start && scheduler.needs_confirmation()),
-                );
+                let must_confirm = answer.is_start() && scheduler.needs_confirmation();
+                return Some(answer.with(Flag::Confirm, must_confirm));
             }
             Op::Cancel => scheduler.cancel(ticket, second == 1)?,
             Op::CountAbort => scheduler.count_abort(),
@@ -93,14 +91,14 @@ impl Port {
             Op::Save => {
                 if let Some(count) = scheduler.save().and_then(|state| registers.set_numbers(state))
                 {
-                    return Some(Answer::new(Verdict::Idle, Ticket(count as u32)));
+                    return Some(Answer::new(Verdict::Saved, Ticket(count as u32)));
                 }
             }
             Op::Restore => {
                 *scheduler = Scheduler::restore(registers.numbers().take(first as usize))
             }
         }
-        Some(if op < Op::Cancel { self.status(now) } else { Verdict::None.into() })
+        Some(if op.may_continue() { self.status(now) } else { Verdict::None.into() })
     }
 
     fn submit_with_options(&mut self, registers: &Registers, now: impl Now) -> Option<Answer> {
@@ -145,18 +143,18 @@ impl Port {
         let Some(event) = self.scheduler.start_next(now) else {
             return if self.scheduler.take_idle() { Verdict::Idle } else { Verdict::None }.into();
         };
-        // After a task that does not start, the next call may find that the pipe is idle.
-        let is_start = matches!(event, Event::Start(..));
-        let has_more = self.scheduler.has_more(now) || (!is_start && self.scheduler.is_idle());
-        Answer::from(event)
-            .with(Flag::More, has_more)
-            .with(Flag::Confirm, is_start && self.scheduler.needs_confirmation())
+        let answer = Answer::from(event);
+        if answer.is_start() {
+            return started(&mut self.scheduler, answer, now);
+        }
+        // The slot is still free, or the next call finds that the pipe is idle.
+        answer.with(Flag::More, self.scheduler.can_start(now) || self.scheduler.is_idle())
     }
 
     /// The answer to a change that starts nothing by itself.
     fn status(&mut self, now: impl Now) -> Answer {
         let verdict = if self.scheduler.take_idle() { Verdict::Idle } else { Verdict::None };
-        Answer::from(verdict).with(Flag::More, self.scheduler.has_more(now))
+        Answer::from(verdict).with(Flag::More, self.scheduler.should_continue(now))
     }
 }
 
@@ -169,22 +167,28 @@ fn submit(
     now: impl Now,
 ) -> Option<Answer> {
     let source = *SOURCES.get(source as usize)?;
-    if source == Source::MapItem {
+    if matches!(source, Source::MapItem | Source::MapProbe) {
         let [arrival] = registers.first_numbers();
         options.arrival = (arrival > 0.0).then_some(Arrival(arrival as u64));
     }
     let admission = scheduler.submit(source, &options, now);
     if source == Source::MapProbe {
-        registers.set_numbers([scheduler.last_arrival().0 as f64]);
+        registers.set_numbers([options.arrival.unwrap_or(scheduler.last_arrival()).0 as f64]);
     }
     let answer = Answer::from(admission);
-    Some(match admission {
-        Admission::Start(_) => answer.with(Flag::Confirm, scheduler.needs_confirmation()),
-        _ => {
-            let is_full = matches!(source, Source::Push | Source::Add) && scheduler.backlog() > 1;
-            answer.with(Flag::Full, is_full).with(Flag::More, scheduler.can_start(now))
-        }
-    })
+    if answer.is_start() {
+        return Some(started(scheduler, answer, now));
+    }
+    let is_full = matches!(source, Source::Push | Source::Add) && scheduler.backlog() > 1;
+    Some(answer.with(Flag::Full, is_full).with(Flag::More, scheduler.can_start(now)))
+}
+
+/// Even a newcomer's start can let another task start, by filling the key of a heavy task at the front.
+#[inline(always)]
+fn started(scheduler: &mut Scheduler, answer: Answer, now: impl Now) -> Answer {
+    answer
+        .with(Flag::More, scheduler.should_continue(now))
+        .with(Flag::Confirm, scheduler.needs_confirmation())
 }
 
 fn retry(registers: &Registers) -> Retry {

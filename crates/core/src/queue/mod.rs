@@ -49,6 +49,10 @@ impl Queue {
         self.revision
     }
 
+    pub fn restore_revision(&mut self, revision: u32) {
+        self.revision = revision;
+    }
+
     #[inline(always)]
     pub fn insert(&mut self, table: &mut Table, ticket: Ticket) {
         self.note_change(table[ticket].source, 1);

@@ -28,8 +28,12 @@ impl Scheduler {
             _ => {}
         }
         task.key = options.key.map(|name| self.queue.keys.acquire(name));
-        let can_start = self.has_room_for(&task, now) && self.would_be_next(&task);
-        if self.refuses(&task, can_start) {
+        let weight = self.slots.weight_of(&task);
+        let is_next = self.slots.fit(weight) && self.would_be_next(&task);
+        let can_start = is_next && self.gates_allow(weight, now);
+        // A shared pipe has to queue a task to learn whether it can start.
+        let may_get_credit = is_next && self.account.is_some() && !self.is_paused(now);
+        if self.refuses(&task, can_start || may_get_credit) {
             self.release_key(&task);
             self.totals.refused += 1;
             Admission::Refused
@@ -47,12 +51,6 @@ impl Scheduler {
     pub(super) fn new_task(&mut self, source: Source, options: &TaskOptions) -> Task {
         self.last_arrival.0 += 1;
         Task::new(source, options, options.arrival.unwrap_or(self.last_arrival))
-    }
-
-    #[inline(always)]
-    fn has_room_for(&mut self, task: &Task, now: impl Now) -> bool {
-        let weight = self.slots.weight_of(task);
-        self.slots.fit(weight) && self.gates_allow(weight, now)
     }
 
     #[inline(always)]
@@ -102,9 +100,15 @@ impl Scheduler {
         Some(Event::Start(ticket, self.start(task, Some(ticket), now)))
     }
 
+    /// Whether `start_next` has something to do.
+    #[inline(always)]
+    pub fn can_start(&mut self, now: impl Now) -> bool {
+        self.startable(now).is_some()
+    }
+
     #[inline(always)]
     pub fn only_a_probe_can_start(&mut self, now: impl Now) -> bool {
-        self.queue.len() == 1 && self.probes() == 1 && self.startable(now).is_some()
+        self.queue.len() == 1 && self.probes() == 1 && self.can_start(now)
     }
 
     /// The next task, if it may start now.

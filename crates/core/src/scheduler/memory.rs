@@ -1,10 +1,11 @@
-//! Gives memory back: a pipe with few tasks left is compacted, and an idle one is saved as numbers.
+//! Gives memory back: a pipe with few tasks left is compacted, and one with none is saved as numbers.
 
 use std::collections::HashMap;
-use std::mem;
+use std::{iter, mem};
 
 use super::Scheduler;
 use crate::completion::Totals;
+use crate::slots::Slots;
 use crate::task::{KeyId, State, Ticket};
 use crate::time::{Span, Time};
 use crate::timers::Timer;
@@ -47,32 +48,34 @@ impl Scheduler {
         order
     }
 
-    /// All that an idle pipe remembers beyond its settings, or `None` if that is more than numbers.
+    /// All that the pipe remembers beyond its settings, or `None` if that is more than a few numbers.
     pub fn save(&self) -> Option<impl Iterator<Item = f64>> {
-        let is_blank = self.table.is_empty() && self.slots.is_empty() && self.queue.keys.is_empty();
-        let is_alone = self.account.is_none() && self.observer.is_none();
-        (is_blank && is_alone && self.unconfirmed.is_empty() && !self.was_busy).then_some(())?;
+        let is_blank =
+            self.table.is_empty() && self.queue.keys.is_empty() && self.unconfirmed.is_empty();
+        (is_blank && self.account.is_none() && self.observer.is_none()).then_some(())?;
         let Totals { started, finished, timed_out, expired, refused, aborted } = self.totals;
-        let has_had_limit = self.slots.has_had_limit.into();
-        let counts = [started, finished, timed_out, expired, refused, aborted, has_had_limit];
-        let arrival = self.last_arrival.0;
-        let times = self.gates.iter();
-        let times =
-            times.flat_map(|gates| [gates.pause.end()].into_iter().chain(gates.window.starts()));
-        let counts = counts.into_iter().chain([arrival]).map(|count| count as f64);
-        Some(counts.chain(
-            times.map(|time| if time == Time::NEVER { f64::INFINITY } else { time.as_millis() }),
-        ))
+        let totals = [started, finished, timed_out, expired, refused, aborted];
+        let others = [self.last_arrival.0, self.queue.revision().into(), self.was_busy.into()];
+        let counts = totals.into_iter().chain(self.slots.save()).chain(others);
+        let times = self
+            .gates
+            .iter()
+            .flat_map(|gates| iter::once(gates.pause.end()).chain(gates.window.starts()));
+        let millis =
+            |time: Time| if time == Time::NEVER { f64::INFINITY } else { time.as_millis() };
+        Some(counts.map(|count| count as f64).chain(times.map(millis)))
     }
 
     /// The reverse of `save`. Call `configure` afterwards.
     pub fn restore(mut numbers: impl Iterator<Item = f64>) -> Self {
-        let [started, finished, timed_out, expired, refused, aborted, has_had_limit, arrival] =
-            [(); 8].map(|()| numbers.next().unwrap_or(0.0) as u64);
+        let mut next = |()| numbers.next().unwrap_or(0.0) as u64;
+        let [started, finished, timed_out, expired, refused, aborted] = [(); 6].map(&mut next);
         let totals = Totals { started, finished, timed_out, expired, refused, aborted };
-        let mut scheduler = Self { totals, ..Self::default() };
-        scheduler.slots.has_had_limit = has_had_limit > 0;
+        let slots = Slots::restore([(); 3].map(&mut next));
+        let [arrival, revision, was_busy] = [(); 3].map(&mut next);
+        let mut scheduler = Self { totals, slots, was_busy: was_busy > 0, ..Self::default() };
         scheduler.last_arrival.0 = arrival;
+        scheduler.queue.restore_revision(revision as u32);
         let mut times = numbers.map(Time::from_millis);
         if let Some(pause_end) = times.next() {
             let gates = scheduler.gates.get_or_insert_default();

@@ -9,24 +9,20 @@ use crate::time::Now;
 
 impl Scheduler {
     /// In the original this starts nothing, and each later call starts one task however many slots are
-    /// free. So the tasks that wait now are left out of `has_more`.
+    /// free. See `should_continue`.
     pub fn overwrite_active(&mut self, active: u64) {
         self.slots.overwrite(active);
         self.was_busy |= active > 0;
         self.single_step_until = self.last_arrival;
     }
 
-    /// Whether to call `start_next` again, after it or a change from outside.
+    /// `can_start`, except for a push that must wait for a call of its own after `overwrite_active`.
     #[inline(always)]
-    pub fn has_more(&mut self, now: impl Now) -> bool {
-        self.startable(now)
-            .is_some_and(|ticket| self.table[ticket].arrival > self.single_step_until)
-    }
-
-    /// Whether to call `start_next` after a task has arrived and not started.
-    #[inline(always)]
-    pub fn can_start(&mut self, now: impl Now) -> bool {
-        self.startable(now).is_some()
+    pub fn should_continue(&mut self, now: impl Now) -> bool {
+        let task = self.startable(now).map(|ticket| &self.table[ticket]);
+        task.is_some_and(|task| {
+            task.arrival > self.single_step_until || task.source != Source::Push
+        })
     }
 
     /// Starts a pushed task, or else queues it, whatever the limits.

@@ -166,7 +166,6 @@ proptest! {
 
         // Once the windows have passed, no task, key or timer is left.
         model.run_until(model.now + Span::from_millis(100.0));
-        model.scheduler.take_idle();
         prop_assert_eq!(model.scheduler.next_deadline(), None);
         prop_assert_eq!(model.scheduler.save().is_some(), !is_observed);
     }

@@ -205,7 +205,7 @@ impl Model {
                 Event::Start(_, permit) => self.begin(job, permit),
                 _ => self.settled[job.id] += 1,
             }
-            assert_eq!(self.scheduler.has_more(self.now), self.due(None).is_some());
+            assert_eq!(self.scheduler.should_continue(self.now), self.due(None).is_some());
         }
         assert!(self.due(None).is_none(), "a task waits that could start");
         assert_eq!(self.scheduler.active(), self.active());
@@ -343,7 +343,6 @@ impl Model {
                 *ticket = new(*ticket);
             }
         }
-        self.scheduler.take_idle();
         if let Some(numbers) = self.scheduler.save().map(Vec::from_iter) {
             self.scheduler = Scheduler::restore(numbers.into_iter());
         }
