@@ -315,6 +315,13 @@ describe('weight', () => {
     expect(pipe.active).toBe(4);
   });
 
+  test('a map of heavy items that has none left holds up no lighter task', () => {
+    const pipe = new Bagpipe(3);
+    pipe.map([1], never, { weight: 2 });
+    pipe.add(never);
+    expect(pipe.active).toBe(3);
+  });
+
   test('aborting a heavy task lets those behind it start', () => {
     const pipe = new Bagpipe(2);
     const controller = new AbortController();

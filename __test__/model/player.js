@@ -143,6 +143,8 @@ class Player {
     });
     const chooses = varies === 'key' || varies === 'priority' || this.isShared;
     const map = { left: length, readAhead: readAhead ?? (chooses ? 64 : 1), isOver: false };
+    // The window of a `mapIterable` holds at least this many items, and may then be full.
+    map.leftWhenFull = step.kind === 'mapIterable' && readAhead ? length - readAhead - 1 : 0;
     const noteNext = () => (map.next = { priority: 0, weight: 1, ...optionsAt(length - map.left) });
     function* items() {
       for (let index = 0; index < length; index++) {

@@ -23,6 +23,7 @@ const PIPE_OPTIONS = {
 const options = fc.oneof(
   fc.constant({}),
   sometimes({ key: fc.constantFrom('a', 'a', 'b') }),
+  fc.record({ weight: fc.constant(2), signal: fc.nat(2) }),
   sometimes({
     priority: fc.integer({ min: -1, max: 1 }),
     key: fc.constantFrom('a', 'b'),
@@ -68,7 +69,7 @@ const { action } = fc.letrec((tie) => {
       kind(2, 'mapIterable', { ...map, take: fc.nat(7), ordered: fc.boolean() }),
       kind(14, 'end', { pick: fc.nat(), fails: fc.constantFrom(false, false, true) }),
       kind(1, 'abandon', {}),
-      kind(1, 'abort', { signal: fc.nat(2) }),
+      kind(3, 'abort', { signal: fc.nat(2) }),
       kind(1, 'clear', {}),
       kind(1, 'drop', { how: fc.constantFrom('assign', 'length', 'shift', 'pop') }),
       kind(1, 'pause', { millis: fc.option(millis, { nil: undefined }) }),

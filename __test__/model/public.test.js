@@ -26,5 +26,5 @@ test('every promise of the limiter holds, whatever is mixed', async () => {
     await play(given, clock).finally(() => clock.uninstall());
   });
   const seed = Number(process.env.MODEL_SEED ?? 20_270_102);
-  await fc.assert(property, { seed, numRuns: 1500, includeErrorInReport: true });
+  await fc.assert(property, { seed, numRuns: 4000, includeErrorInReport: true });
 }, 300_000);

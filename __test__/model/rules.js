@@ -201,9 +201,11 @@ class Rules {
     const candidates = leaders.filter(
       (task) => task.map || task === leaders.find(({ map }) => !map),
     );
-    const isHeldByRetries = ({ map, state }) =>
-      !state && this.tasks.some((task) => task.map === map && task.state !== 'running');
-    const isBlocked = (task) => !this.hasRoomFor(task) || isHeldByRetries(task);
+    const mayBeHeldByItsMap = ({ map, state }) =>
+      !state &&
+      (map.left <= map.leftWhenFull ||
+        this.tasks.some((task) => task.map === map && task.state !== 'running'));
+    const isBlocked = (task) => !this.hasRoomFor(task) || mayBeHeldByItsMap(task);
     this.check(
       candidates.length === 0 || candidates.some(isBlocked),
       'waits though it could start',

@@ -85,7 +85,7 @@ const rows = [
   ...[1e3, 5e3, 2e4, 1e5].flatMap((count) =>
     [LIMIT, LIMIT + 30, LIMIT + 150, count]
       .filter((width) => width < 1e5)
-      .map((width) => row('push, short runs', [ORIGINAL, 'fastq'], count, width)),
+      .map((width) => row('push, short runs', [ORIGINAL, WITH_CONTEXT, 'fastq'], count, width)),
   ),
   ...WIDTHS.map((width) => row('push, long runs', PEERS, 2e6, width)),
   ...WIDTHS.map((width) => row('push with a timeout', [ORIGINAL], 2e6, width, { timeout: 5000 })),

@@ -8,19 +8,21 @@
 
 const { Source } = require('../core/addon.js');
 const { NO_TICKET } = require('../core/task-store.js');
+const { TaskOptions } = require('../options/task-options.js');
 
 const { MapProbe } = Source;
 
 class Probe {
   /**
    * @param {import('../core/dispatcher.js').Dispatcher} pipe
-   * @param {import('../options/task-options.js').TaskOptions} options
+   * @param {TaskOptions} options
    * @param {{ scope: import('../core/stack.js').Scope, pump(): void, fail(error: unknown): void }} map
    * @param {number} turn How many items may take its place before it goes to the back.
    */
   constructor(pipe, options, map, turn) {
     this.pipe = pipe;
-    this.options = options;
+    // There may be no next item, so it must never hold up a lighter task.
+    this.options = options.isPlain ? options : new TaskOptions(options.priority, 1, options.key);
     this.map = map;
     this.scope = map.scope;
     this.ticket = NO_TICKET;
@@ -38,7 +40,7 @@ class Probe {
       if (this.arrival === 0) this.taken = 0;
       const answer = pipe.submitWith(MapProbe, options, this.arrival);
       this.arrival = pipe.probeArrival();
-      pipe.admit(this, answer, options.weight);
+      pipe.admit(this, answer);
     }
     return this.isReady;
   }

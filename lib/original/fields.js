@@ -5,6 +5,7 @@
 
 const { Op, Count, Outcome, Permit } = require('../core/addon.js');
 const { DISPATCHER } = require('../core/dispatcher.js');
+const { invalid } = require('../core/errors.js');
 const { checkStack } = require('../core/scheduler.js');
 const {
   ORIGINAL_KEYS,
@@ -16,11 +17,30 @@ const { CallbackTask } = require('../tasks/callback-task.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 
+/** @typedef {{ queue?: import('./queue-view.js').QueueView, options?: object }} Views Made when read. */
+
+const VIEWS = Symbol('views');
+
 /** @type {typeof import('./queue-view.js') | undefined} */
 let queueViews;
 
-/** @type {WeakMap<Dispatcher, object>} */
-const optionViews = new WeakMap();
+/** @param {Dispatcher} pipe */
+const viewQueue = (pipe) => new (queueViews ??= require('./queue-view.js')).QueueView(pipe);
+
+/**
+ * As in the original, whoever has the old array keeps what was in it.
+ * @param {Dispatcher} pipe
+ * @param {unknown} wanted `null` and `undefined` are an empty array.
+ * @param {Views} views
+ */
+function assignQueue(pipe, wanted, views) {
+  const entries = wanted ?? [];
+  if (!Array.isArray(entries)) throw invalid('queue', 'an array', wanted);
+  if (entries === views.queue?.proxy) return;
+  views.queue?.detach();
+  views.queue = undefined;
+  viewQueue(pipe).assign(entries);
+}
 
 /**
  * Changes nothing if a value is not valid.
@@ -31,9 +51,8 @@ const update = (pipe, changes) =>
   pipe.configure(toSettings({ ...pipe.settings.given, ...changes }));
 
 /** @param {Dispatcher} pipe */
-function optionsOf(pipe) {
-  const view = optionViews.get(pipe) ?? {};
-  if (optionViews.has(pipe)) return view;
+function viewOptions(pipe) {
+  const view = {};
   for (const key of [...ORIGINAL_KEYS, ...POLICY_KEYS]) {
     Object.defineProperty(view, key, {
       // The options of a pipe that uses no policy look just like the original's.
@@ -46,23 +65,22 @@ function optionsOf(pipe) {
       },
     });
   }
-  optionViews.set(pipe, view);
   return view;
 }
 
 /**
- * @param {(pipe: Dispatcher) => unknown} read
- * @param {(pipe: Dispatcher, value: any) => void} write
- * @returns {PropertyDescriptor & ThisType<{ [DISPATCHER]: Dispatcher }>}
+ * @param {(pipe: Dispatcher, views: Views) => unknown} read
+ * @param {(pipe: Dispatcher, value: any, views: Views) => void} write
+ * @returns {PropertyDescriptor & ThisType<{ [DISPATCHER]: Dispatcher, [VIEWS]: Views }>}
  */
 const field = (read, write) => ({
   enumerable: true,
   configurable: true,
   get() {
-    return read(this[DISPATCHER]);
+    return read(this[DISPATCHER], this[VIEWS]);
   },
   set(value) {
-    write(this[DISPATCHER], value);
+    write(this[DISPATCHER], value, this[VIEWS]);
   },
 });
 
@@ -74,23 +92,24 @@ const active = field(
   (pipe) => pipe.read(Count.Active),
   (pipe, slots) => require('../core/control.js').setActive(pipe, Number(slots)),
 );
-const queue = field(
-  (pipe) => (queueViews ??= require('./queue-view.js')).queueOf(pipe),
-  (pipe, entries) => (queueViews ??= require('./queue-view.js')).assignQueue(pipe, entries),
+const queue = field((pipe, views) => (views.queue ??= viewQueue(pipe)).proxy, assignQueue);
+const options = field(
+  (pipe, views) => (views.options ??= viewOptions(pipe)),
+  (pipe, given) => {
+    const { limit, queueLength } = pipe.settings.given;
+    const values = readOptions(given, limit);
+    if (values.shared) throw new TypeError('`shared` can be given only to the constructor');
+    update(pipe, { ...values, queueLength });
+  },
 );
-const options = field(optionsOf, (pipe, given) => {
-  const { limit, queueLength } = pipe.settings.given;
-  const values = readOptions(given, limit);
-  if (values.shared) throw new TypeError('`shared` can be given only to the constructor');
-  update(pipe, { ...values, queueLength });
-});
 const queueLength = field(
   (pipe) => pipe.settings.given.queueLength,
   (pipe, queueLength) => update(pipe, { queueLength }),
 );
 
-/** @param {object} instance */
+/** @param {any} instance */
 function defineFields(instance) {
+  instance[VIEWS] = { queue: undefined, options: undefined };
   Object.defineProperty(instance, 'limit', limit);
   Object.defineProperty(instance, 'active', active);
   Object.defineProperty(instance, 'queue', queue);

@@ -14,9 +14,6 @@ const { QueueMirror, entryOf, isOfPromise } = require('./queue-mirror.js');
 /** A longer `splice` is not followed in the mirror, since its items would overflow the stack. */
 const MAX_SPREAD = 1024;
 
-/** @type {WeakMap<Dispatcher, QueueView>} */
-const views = new WeakMap();
-
 /** @type {WeakSet<object>} Assigning one of these drops single tasks, and no map, even if it is empty. */
 const filtered = new WeakSet();
 
@@ -221,6 +218,15 @@ class QueueView {
     }
   }
 
+  /**
+   * `pipe.queue = wanted`, on a new view.
+   * @param {Entry[]} wanted
+   */
+  assign(wanted) {
+    if (wanted.length === 0 && !filtered.has(wanted)) this.truncate(0);
+    else this.splice(0, this.length, [...wanted]);
+  }
+
   /** Turns the view into a plain array of what waits now. */
   detach() {
     for (const entry of this.mirror.read()) this.target.push(entry);
@@ -273,27 +279,4 @@ const NATIVE_METHODS = new Set(
 
 const dropError = () => abortError('The task was dropped from the queue');
 
-/** @param {Dispatcher} pipe */
-function queueOf(pipe) {
-  let view = views.get(pipe);
-  if (!view) views.set(pipe, (view = new QueueView(pipe)));
-  return view.proxy;
-}
-
-/**
- * `pipe.queue = wanted`. As in the original, whoever has the old array keeps what was in it.
- * @param {Dispatcher} pipe
- * @param {unknown} wanted `null` and `undefined` are an empty array.
- */
-function assignQueue(pipe, wanted) {
-  const entries = wanted ?? [];
-  if (!Array.isArray(entries)) throw invalid('queue', 'an array', wanted);
-  if (entries === views.get(pipe)?.proxy) return;
-  views.get(pipe)?.detach();
-  views.delete(pipe);
-  const view = new QueueView(pipe);
-  if (entries.length === 0 && !filtered.has(entries)) view.truncate(0);
-  else view.splice(0, view.length, [...entries]);
-}
-
-module.exports = { queueOf, assignQueue };
+module.exports = { QueueView };
