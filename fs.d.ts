@@ -34,6 +34,18 @@ export function readFile(
   options?: ReadFileOptions | BufferEncoding | null,
 ): Promise<string | Buffer>;
 
+/** `'xxh3'` is the 64-bit XXH3. It is much the quickest, and is not for use against an adversary. */
+export type HashAlgorithm = 'sha256' | 'sha1' | 'md5' | 'xxh3';
+
+/**
+ * The hash of a regular file, in hex. It is streamed on another thread, in constant memory. With no
+ * callback it returns a promise.
+ *
+ * @example pipe.push(hashFile, path, 'sha256', (error, hex) => {});
+ */
+export function hashFile(path: Path, algorithm: HashAlgorithm, callback: Callback<string>): void;
+export function hashFile(path: Path, algorithm: HashAlgorithm): Promise<string>;
+
 export type EntryType = 'file' | 'directory' | 'symlink' | 'other';
 
 export interface WalkOptions {
@@ -41,9 +53,18 @@ export interface WalkOptions {
   types?: readonly EntryType[];
   /** Gives each regular file its `data`: a Buffer, or a string in this encoding. @default false */
   read?: boolean | BufferEncoding;
+  /** Gives each regular file its `hash`, in hex, in constant memory at any size. */
+  hash?: HashAlgorithm;
+  /** Gives each entry its `stats`, from `lstat`, or from `stat` for a link that is followed. @default false */
+  stats?: boolean;
+  /** A file of more bytes is yielded without `data` or `hash`, and is not read. @default Infinity */
+  maxSize?: number;
+  /** Makes each `path` start from the root, with `/` on every platform. @default false */
+  relative?: boolean;
   /**
-   * Yields only what matches. A glob is matched against the whole path from the root, with `/` between
-   * its parts on every platform. `*` never crosses a `/`, and matches dotfiles.
+   * Yields only what matches. A glob is matched against the whole path from the root, as in picomatch
+   * with `dot: true`. One that ends in `/` matches only directories, and one that begins with `!` makes
+   * an exception. A form that cannot be matched so is a `TypeError`.
    */
   include?: string | readonly string[];
   /** Leaves out what matches, and does not enter a directory that does. */
@@ -58,7 +79,7 @@ export interface WalkOptions {
    */
   followSymlinks?: boolean;
   /**
-   * The most descriptors, and threads, in use at once. More than 16 counts as 16. Raise it for a
+   * The most threads in use at once, each with up to four descriptors. More than 16 counts as 16. Raise it for a
    * network disk. The default is the number of cores, from 2 to 8.
    */
   limit?: number;
@@ -69,16 +90,27 @@ export interface WalkOptions {
 }
 
 interface Located {
-  /** The root joined with the entry. */
+  /** The root joined with the entry, or with `relative` the path from the root. */
   path: string;
   /** Only if the path is not valid UTF-8, in which case `path` does not open it and this does. */
   pathBuffer?: Buffer;
 }
 
-/** `Data` is what a regular file carries. */
-export type Entry<Data = undefined, Type extends EntryType = EntryType> = Type extends 'file'
-  ? Located & { type: Type; data: Data }
-  : Located & { type: Type; data?: undefined };
+/** The numbers of `fs.Stats` with these names. */
+export type Stats = Record<
+  'size' | 'blocks' | 'mtimeMs' | 'ctimeMs' | 'mode' | 'dev' | 'ino' | 'nlink',
+  number
+>;
+
+/** `Data` and `Hash` are what a regular file carries. */
+export type Entry<
+  Data = undefined,
+  Type extends EntryType = EntryType,
+  Hash = undefined,
+  EntryStats = undefined,
+> = Type extends 'file'
+  ? Located & { type: Type; data: Data; hash: Hash; stats: EntryStats }
+  : Located & { type: Type; data?: undefined; hash?: undefined; stats: EntryStats };
 
 export interface Walk<Item> extends AsyncIterableIterator<Item> {
   /** All the entries that are left. */
@@ -87,16 +119,38 @@ export interface Walk<Item> extends AsyncIterableIterator<Item> {
 
 type DataFor<Read> = Read extends BufferEncoding ? string : Read extends true ? Buffer : undefined;
 
+/** With `maxSize`, a file may lack what it would otherwise carry. */
+type UpTo<MaxSize, Value> = MaxSize extends number ? Value | undefined : Value;
+
 /**
- * The entries under `root`, in no fixed order. The walk runs on other threads, a bounded way ahead of
+ * The entries under `root`, in no fixed order but that a directory comes before what is in it. The walk runs on other threads, a bounded way ahead of
  * the loop, and ends when the loop is left.
  *
  * @example
  * for await (const { path, data } of walk('src', { include: '*.js', read: 'utf8' })) index(path, data);
  */
-export function walk<Read extends WalkOptions['read'] = false, Type extends EntryType = 'file'>(
+export function walk<
+  Read extends WalkOptions['read'] = false,
+  Type extends EntryType = 'file',
+  Hash extends WalkOptions['hash'] = undefined,
+  HasStats extends WalkOptions['stats'] = false,
+  MaxSize extends WalkOptions['maxSize'] = undefined,
+>(
   root: Path,
-  options?: Omit<WalkOptions, 'read' | 'types'> & { read?: Read; types?: readonly Type[] },
-): Walk<Entry<DataFor<Read>, Type>>;
+  options?: Omit<WalkOptions, 'read' | 'types' | 'hash' | 'stats' | 'maxSize'> & {
+    read?: Read;
+    types?: readonly Type[];
+    hash?: Hash;
+    stats?: HasStats;
+    maxSize?: MaxSize;
+  },
+): Walk<
+  Entry<
+    UpTo<MaxSize, DataFor<Read>>,
+    Type,
+    UpTo<MaxSize, Hash extends HashAlgorithm ? string : undefined>,
+    HasStats extends true ? Stats : undefined
+  >
+>;
 
 export {};

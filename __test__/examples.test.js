@@ -5,7 +5,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
 const path = require('node:path');
-const { ROOT, onLinux, reportOf, sleep, start } = require('./support/helpers');
+const { ROOT, onLinux, reportOf, sleep, start, startChild } = require('./support/helpers');
 const { manyFiles, useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -46,6 +46,37 @@ onLinux()(
     expect(await reportOf(unlimited, { context: root, descriptors: 64 })).toBe(true);
   },
 );
+
+onLinux()(
+  'hash-tree needs little memory for a 5 GB file, and prints no hashes to a terminal',
+  async () => {
+    const root = makeTree({ sparse: '' });
+    fs.truncateSync(path.join(root, 'sparse'), 5e9);
+    const main = ({ program, root }) => {
+      process.stdout.isTTY = true;
+      process.argv[2] = root;
+      const status = () => require('node:fs').readFileSync('/proc/self/status');
+      process.on('exit', () => console.log(`${/VmHWM:\s*(\d+)/.exec(status())[1] / 1024}`));
+      require(program);
+    };
+    const { stdout, stderr } = await startChild(main, {
+      context: { program: example('hash-tree.js'), root },
+    }).result;
+    expect(stderr).toMatch(/^Hashed 1 files, 5000.0 MB/);
+    expect(Number(stdout)).toBeLessThan(150);
+  },
+  120_000,
+);
+
+test('duplicates finds equal files, but not hard links or empty ones', async () => {
+  const root = makeTree({ a: 'same', 'b/c': 'same', d: 'diff', e: 'linked', f: '', g: '' });
+  fs.linkSync(path.join(root, 'e'), path.join(root, 'link'));
+  const { stdout } = await start(process.execPath, [example('duplicates.js')], { cwd: root })
+    .result;
+  expect(stdout).toBe(
+    `a\n${path.join('b', 'c')}\n\n1 groups of equal files, with 4 bytes to spare\n`,
+  );
+});
 
 test('hash-tree says what is wrong with a directory that is not there', async () => {
   const { code, stderr } = await start(process.execPath, [example('hash-tree.js'), 'nowhere'])

@@ -5,8 +5,9 @@
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { readFile, walk } = require('../fs');
-const { onLinux, reportOf } = require('./support/helpers');
+const { hashFile, readFile, walk } = require('../fs');
+const { onLinux, programOf, reportOf, start, until } = require('./support/helpers');
+const { describeWith } = require('./support/requires');
 const { manyFiles, relativePaths, useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -83,7 +84,7 @@ test('FIFOs with no writer stop neither a walk nor other reads', async () => {
   const stuck = Promise.all(fifos.map((fifo) => readFile(fifo, 'utf8')));
   expect(await readFile(path.join(root, 'a'), 'utf8')).toBe('a');
   const script = 'for fifo; do printf x > "$fifo" & done; wait';
-  await require('./support/helpers').start('sh', ['-c', script, 'sh', ...fifos]).result;
+  await start('sh', ['-c', script, 'sh', ...fifos]).result;
   expect(await stuck).toEqual(Array(16).fill('x'));
 });
 
@@ -171,4 +172,161 @@ onLinux()('a slow consumer holds the walk back', async () => {
     console.log(bytesRead() / 1e6);
   };
   expect(await reportOf(main, { context: root })).toBeLessThan(15);
+});
+
+test('a directory in which nothing can match is not opened', async () => {
+  const root = makeTree({
+    'a.js': '',
+    'src/b.js': '',
+    'packages/c/package.json': '',
+    'data/d': '',
+  });
+  fs.chmodSync(`${root}/data`, 0);
+  const main = async (root) => {
+    const { walk } = require(`${ROOT}/fs`);
+    if (process.getuid() === 0) process.setuid(65534);
+    const includes = [
+      '*.js',
+      '{src,lib}/**',
+      'packages/*/package.json',
+      '@(src|lib)/!(a).js',
+      ['**', '!data/**'],
+    ];
+    const options = [
+      ...includes.map((include) => ({ include })),
+      ...['data/**', 'data/**/*', 'd*/*'].map((exclude) => ({ exclude })),
+    ];
+    console.log(
+      JSON.stringify(
+        await Promise.all(options.map(async (each) => (await walk(root, each).toArray()).length)),
+      ),
+    );
+  };
+  const counts = await reportOf(main, { context: root }).finally(() =>
+    fs.chmodSync(`${root}/data`, 0o755),
+  );
+  expect(counts).toEqual([1, 1, 1, 1, 3, 3, 3, 3]);
+});
+
+describeWith(['perl'], 'a file that another process holds a lease on', () => {
+  test.each([
+    ['readFile', (file) => readFile(file, 'utf8')],
+    ['walk', async (file) => (await walk(path.dirname(file), { read: 'utf8' }).toArray())[0].data],
+    [
+      'hashFile',
+      async (file) =>
+        (await hashFile(file, 'md5')) === '1cb251ec0d568de6a929b520c4aed8d1' && 'text',
+    ],
+  ])('is read by %s once the lease is given up', async (_, read) => {
+    const file = path.join(makeTree({ leased: 'text' }), 'leased');
+    // 1024 is F_SETLEASE, and 1 a write lease. SIGIO asks for it back.
+    const script =
+      '$| = 1; $SIG{IO} = sub { exit }; open F, "+<", $ARGV[0]; fcntl F, 1024, 1 or die; print "held"; sleep';
+    const holder = start('perl', ['-e', script, file]);
+    await until(() => holder.output.stdout === 'held');
+    expect([await read(file), (await holder.result).code]).toEqual(['text', 0]);
+  });
+});
+
+test('a relative path means what it meant at the call', async () => {
+  const root = makeTree({ file: 'outer', 'inner/file': 'inner', 'inner/fifo': 'inner' });
+  execFileSync('mkfifo', [`${root}/fifo`]);
+  const main = async () => {
+    const { hashFile, readFile } = require(`${ROOT}/fs`);
+    const expected = await hashFile('file', 'md5');
+    const paths = [...Array(500).fill('file'), Buffer.from('file'), 'fifo'];
+    const reads = Promise.all(paths.map((path) => readFile(path, 'utf8')));
+    const [hash, missing] = [
+      hashFile('file', 'md5'),
+      readFile('missing').catch((error) => error.path),
+    ];
+    process.chdir('inner');
+    await require('node:fs').promises.writeFile('../fifo', 'outer');
+    console.log(
+      JSON.stringify([...new Set(await reads), (await hash) === expected, await missing]),
+    );
+  };
+  expect(await reportOf(main, { cwd: root })).toEqual(['outer', true, 'missing']);
+});
+
+test('a file above the bound on bytes is read only when the consumer asks for it', async () => {
+  const root = makeTree({ a: '', b: '', 'c/d': '' });
+  for (const name of ['a', 'b', 'c/d']) fs.truncateSync(`${root}/${name}`, 50e6);
+  const main = async (root) => {
+    const { readFileSync } = require('node:fs');
+    const names = () =>
+      require('node:child_process').execSync(`cat /proc/${process.pid}/task/*/comm 2>&1 || true`);
+    const filesRead = [];
+    for await (const _ of require(`${ROOT}/fs`).walk(root, { read: true, limit: 4 })) {
+      await until(() => !names().includes('bagpipe-files'));
+      filesRead.push(Math.round(/rchar: (\d+)/.exec(readFileSync('/proc/self/io'))[1] / 50e6));
+    }
+    console.log(JSON.stringify(filesRead));
+  };
+  expect(await reportOf(main, { context: root })).toEqual([1, 2, 3]);
+});
+
+test('a path that is kept does not keep the rest of its batch', async () => {
+  const main = async (root) => {
+    const { walk } = require(`${ROOT}/fs`);
+    const kept = [];
+    const used = () => gc() ?? process.memoryUsage().heapUsed;
+    const keepSome = async () =>
+      kept.push(
+        ...(await walk(root).toArray()).filter((_, n) => n % 500 === 0).map(({ path }) => path),
+      );
+    await keepSome().then(keepSome).then(keepSome);
+    const before = used();
+    for (let round = 0; round < 20; round++) await keepSome();
+    console.log((used() - before) / 1e6);
+  };
+  // All the paths together would be 15 MB.
+  expect(await reportOf(main, { context: largeTree(), flags: ['--expose-gc'] })).toBeLessThan(2);
+});
+
+test('many walks at once leave turns for the event loop and for a read', async () => {
+  const main = async (root) => {
+    const { readFile, walk } = require(`${ROOT}/fs`);
+    let [entries, finished, atLastTurn, most] = [0, 0, 0, 0];
+    const noteTurn = () => ([most, atLastTurn] = [Math.max(most, entries - atLastTurn), entries]);
+    setInterval(noteTurn, 1).unref();
+    const walks = Array.from({ length: 300 }, async () => {
+      for await (const _ of walk(root, { read: true })) entries++;
+      finished++;
+    });
+    const finishedBeforeRead = await readFile(`${root}/0/0`).then(() => finished);
+    await Promise.all(walks);
+    console.log(JSON.stringify([entries, finishedBeforeRead < 150, most < entries / 10]));
+  };
+  expect(await reportOf(main, { context: makeTree(manyFiles(2000)) })).toEqual([
+    600_000,
+    true,
+    true,
+  ]);
+});
+
+test('walks work, quietly, in little address space', async () => {
+  const main = async (root) => {
+    const { walk } = require(`${ROOT}/fs`);
+    const walks = Array.from({ length: 20 }, () => walk(root, { read: true }).toArray());
+    console.log((await Promise.all(walks)).flat().length);
+  };
+  // Node's own need differs between versions, so the bound is set from what an idle process has.
+  const idle = () =>
+    console.log(/VmPeak:\s*(\d+)/.exec(require('node:fs').readFileSync('/proc/self/status'))[1]);
+  const script = `ulimit -v ${(await reportOf(idle)) + 700_000} && exec "$@"`;
+  const program = programOf(main, makeTree(manyFiles(1000)));
+  const { result } = start('sh', ['-c', script, 'sh', process.execPath, '-e', program]);
+  expect(await result).toEqual({ code: 0, signal: null, stdout: '20000\n', stderr: '' });
+});
+
+test('a path that is too long to open is an error, and not an overflow', async () => {
+  const root = makeTree();
+  const script = 'for (let n = 0; n < 2100; n++) { fs.mkdirSync("d"); process.chdir("d"); }';
+  execFileSync(process.execPath, ['-e', script], { cwd: root });
+  const error = await walk(root)
+    .toArray()
+    .catch((error) => error);
+  execFileSync('rm', ['-r', `${root}/d`]);
+  expect(error.code).toBe('ENAMETOOLONG');
 });

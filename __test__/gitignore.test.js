@@ -13,7 +13,7 @@ const { relativePaths, useTrees } = require('./support/trees');
 const makeTree = useTrees();
 
 function git(directory, ...args) {
-  const settings = ['-c', 'core.excludesFile=', '-c', 'core.ignoreCase=false'];
+  const settings = ['-c', 'core.excludesFile='];
   return execFileSync('git', [...settings, ...args], {
     cwd: directory,
     encoding: 'utf8',
@@ -24,6 +24,7 @@ function git(directory, ...args) {
 function repository(entries) {
   const root = makeTree(entries);
   git(root, 'init');
+  git(root, 'config', 'core.ignoreCase', 'false');
   return root;
 }
 
@@ -143,6 +144,50 @@ test('a walk inside a repository obeys the files above it', async () => {
     ...emptyFiles(['x.log', 'wanted.log', 'anchored', 'kept'].map((name) => `a/b/${name}`)),
   });
   expect(await expectAgreement(path.join(root, 'a/b'))).toEqual(['kept', 'wanted.log']);
+});
+
+test.each(['dist', 'dist/deep'])(
+  'a walk of %s, inside an ignored directory, finds nothing',
+  async (name) => {
+    const root = repository({
+      '.gitignore': 'dist/\n!a',
+      ...emptyFiles(['dist/a', 'dist/deep/a']),
+    });
+    expect(await expectAgreement(path.join(root, name))).toEqual([]);
+  },
+);
+
+test.each([
+  ['a directory', []],
+  ['a file, as in a submodule', () => [`--separate-git-dir=${makeTree()}`]],
+])('an inner repository whose .git is %s has only its own rules', async (_, flags) => {
+  const root = repository({
+    '.gitignore': '*.txt',
+    'in/.gitignore': '*.log',
+    ...emptyFiles(['a.txt', 'in/a.txt', 'in/a.log', 'in/b']),
+  });
+  const inner = path.join(root, 'in');
+  git(inner, 'init', ...(Array.isArray(flags) ? flags : flags()));
+  fs.appendFileSync(
+    path.resolve(inner, git(inner, 'rev-parse', '--git-path', 'info/exclude').trim()),
+    '/b\n',
+  );
+  expect(await expectAgreement(inner)).toEqual(['.gitignore', 'a.txt']);
+  expect(relativePaths(root, await walk(root, { gitignore: true }).toArray())).toEqual([
+    '.gitignore',
+    'in/.gitignore',
+    'in/a.txt',
+  ]);
+});
+
+test('core.ignoreCase is obeyed', async () => {
+  const root = repository({
+    '.gitignore': '*.LOG\nBuild/',
+    ...emptyFiles(['a.log', 'build/b', 'c']),
+  });
+  expect(await expectAgreement(root)).toHaveLength(4);
+  git(root, 'config', 'core.ignoreCase', 'true');
+  expect(await expectAgreement(root)).toEqual(['.gitignore', 'c']);
 });
 
 test('a real tree', async () => {

@@ -38,6 +38,13 @@ describe('on a small tree', () => {
     [{ include: '**/*.js' }, ['.hidden.js', 'a.js', 'src/b.js']],
     [{ include: ['./src/**/*.{ts,tsx}', 'a.?s'] }, ['a.js', 'src/deep/c.ts']],
     [{ include: 'src/deep/', types: ALL }, ['src/deep']],
+    [{ include: ['**/*.js', '!src/**', '!.*'] }, ['a.js']],
+    [{ include: '!**/*.js' }, ['src/deep/c.ts']],
+    [{ exclude: ['src', '!**/c.ts', '*.js'] }, ['src/deep/c.ts']],
+    [{ exclude: '!src/**/*.ts' }, ['src/deep/c.ts']],
+    [{ exclude: ['**/deep/', '**/b.js/', '.*'] }, ['a.js', 'src/b.js']],
+    [{ include: '*/', types: ALL }, ['empty', 'src']],
+    [{ exclude: ['src/*', '[.ael]*'], types: ALL }, ['src']],
     [{ exclude: 'src' }, ['.hidden.js', 'a.js']],
     [{ include: 'src/**', exclude: ['**/deep'] }, ['src/b.js']],
   ])('the options %j give %j', async (options, expected) => {
@@ -106,8 +113,14 @@ test.each([
   [['.', { types: ['files'] }], '`types` to be an array of'],
   [['.', { read: 'utf-9' }], '`read` to be a boolean or an encoding'],
   [['.', { include: /js/ }], '`include` to be a glob'],
-  [['.', { include: '[a' }], "`include` to be a glob, but received '[a': unclosed character class"],
-  [['.', { exclude: '!a' }], 'use `exclude` to negate'],
+  [['.', { include: '[a' }], "`include` to be a glob, but received '[a': it has an unclosed"],
+  [['.', { include: 'packages/*/' }], 'end it with `/**`'],
+  [['.', { include: '(auth)/**' }], 'write `@(a|b)` for a choice'],
+  [['.', { include: 'v{1..10}' }], 'a range is of single digits'],
+  [['.', { include: 'src/**.js' }], '`**` must stand alone'],
+  [['.', { include: 'src\\lib' }], 'Separate names with `/`'],
+  [['.', { hash: 'crc32' }], "`hash` to be one of 'sha256'"],
+  [['.', { maxSize: -1 }], '`maxSize` to be a number, 0 or more'],
   [['.', { exclude: '/a' }], 'no path from the root'],
   [['.', { include: 'a'.repeat(5000) }], 'longer than 4,096 bytes'],
   [['.', { include: `${'{a,'.repeat(1000)}${'}'.repeat(1000)}` }], 'nested too deeply'],
@@ -122,7 +135,7 @@ test.each([
 test.each([
   ['?.txt', ['a.txt', 'é.txt', '日.txt']],
   ['[é日].txt', ['é.txt', '日.txt']],
-  ['[!é].txt', ['a.txt', '日.txt']],
+  ['[^é].txt', ['a.txt', '日.txt']],
   ['{é,ab}.*', ['ab.txt', 'é.txt']],
 ])('the glob %p matches whole characters', async (include, expected) => {
   const root = makeTree({ 'a.txt': '', 'ab.txt': '', 'é.txt': '', '日.txt': '' });
@@ -189,6 +202,24 @@ describe('on a large tree', () => {
     expect(found.every((entry) => path.basename(entry.path) === entry.data)).toBe(true);
   });
 
+  test('a directory comes before anything in it, in a loop and in toArray', async () => {
+    const deep = makeTree(
+      Object.fromEntries(Array.from({ length: 3000 }, (_, n) => [[...`${n}`, 'f'].join('/'), ''])),
+    );
+    for (const options of [{}, { read: true }, { stats: true, limit: 8 }]) {
+      const start = () => walk(deep, { ...options, types: ALL, relative: true });
+      const looped = [];
+      for await (const entry of start()) looped.push(entry);
+      for (const entries of [looped, await start().toArray()]) {
+        const seen = new Set(['.']);
+        const early = entries.filter(
+          ({ path: name }) => !seen.add(name).has(path.posix.dirname(name)),
+        );
+        expect([entries.length, early]).toEqual([6000, []]);
+      }
+    }
+  });
+
   test('a signal ends the walk with its reason', async () => {
     const controller = new AbortController();
     const [pending, paused] = [1, 2].map(() => walk(root, { signal: controller.signal }));
@@ -238,4 +269,25 @@ test('stable entries come once while others are deleted or swapped', async () =>
     Object.keys(files).filter(isStable).sort(),
   );
   expect(found.length).toBeLessThan(12_000);
+});
+
+test.each([
+  ['a directory', 1],
+  ['the directory above it', 2],
+  ['the root', 3],
+])('no link is followed that replaces %s while the walk is held back', async (_, levels) => {
+  const inner = (text) => Array.from({ length: 40 }, (_, n) => [`a/${n}/file`, text.padEnd(1e6)]);
+  const [root, outside] = ['inside', 'outside'].map((text) =>
+    makeTree(Object.fromEntries(inner(text))),
+  );
+  const places = { 1: Array.from({ length: 40 }, (_, n) => `a/${n}`), 2: ['a'], 3: [''] }[levels];
+  const texts = [];
+  for await (const { data } of walk(root, { read: 'latin1' })) {
+    if (texts.push(data.trim()) > 1) continue;
+    for (const place of places) {
+      fs.renameSync(path.join(root, place), path.join(makeTree(), 'moved'));
+      fs.symlinkSync(path.join(outside, place), path.join(root, place));
+    }
+  }
+  expect([new Set(texts), texts.length < 40]).toEqual([new Set(['inside']), true]);
 });

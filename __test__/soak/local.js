@@ -4,7 +4,7 @@
 
 const assert = require('node:assert');
 const Bagpipe = require('../..');
-const { readFile, walk } = require('../../fs');
+const { hashFile, readFile, walk } = require('../../fs');
 const { ROOT, never, sleep } = require('../support/helpers');
 
 const TIMEOUT = 30;
@@ -50,6 +50,7 @@ async function localRound({ below, pick, sometimes }) {
       () => sleep(below(3)),
       () => Promise.reject(planned()),
       () => readFile(__filename),
+      () => hashFile(__filename, 'sha1'),
       async () => {},
     );
     return body().finally(end);
@@ -107,7 +108,8 @@ async function localRound({ below, pick, sometimes }) {
       () => pipe.clear(),
       () => pipe.pause(below(5)),
       () => pipe.resume(),
-      () => walk(ROOT + '/src', { read: 'utf8', gitignore: true }).next(),
+      () =>
+        walk(ROOT + '/src', { read: 'utf8', hash: 'xxh3', stats: true, gitignore: true }).next(),
       () => map(termsOf()),
       () => promised(takeSome(termsOf())),
     )();

@@ -82,6 +82,10 @@ const walkOptions = () =>
   spoilt({
     kinds: 'fd',
     read: true,
+    hash: pick('xxh3', undefined),
+    stats: true,
+    maxSize: number(),
+    relative: false,
     exclude: [],
     include: ['*'],
     gitignore: true,
@@ -92,7 +96,7 @@ const walkOptions = () =>
 
 const PLAUSIBLE = {
   Pipe: () => [owner(), shared()],
-  FileReader: () => [owner()],
+  FileReader: () => [owner(), pick('md5', undefined)],
   Walker: () => ['.', walkOptions(), owner()],
   EventLoop: () => [owner()],
   request: () => [number(), 'name'],

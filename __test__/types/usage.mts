@@ -2,7 +2,7 @@
 
 import fs from 'node:fs';
 import Bagpipe from 'bagpipe-rs';
-import { readFile, walk } from 'bagpipe-rs/fs';
+import { hashFile, readFile, walk } from 'bagpipe-rs/fs';
 
 type Same<A, B> =
   (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -76,6 +76,16 @@ for (const entry of await walk('.', { read: true, types: ['file', 'symlink'] }).
   if (entry.type === 'file') is<Buffer>()(entry.data);
   else is<undefined>()(entry.data);
 }
+for await (const { hash, stats } of walk('.', { hash: 'xxh3', stats: true })) {
+  is<string>()(hash);
+  is<number>()(stats.mtimeMs);
+}
+for await (const { data, stats } of walk('.', { read: true, maxSize: 1e6 })) {
+  is<Buffer | undefined>()(data);
+  is<undefined>()(stats);
+}
+is<Promise<string>>()(hashFile('path', 'sha256'));
+pipe.push(hashFile, 'path', 'md5', (_error, hash) => is<string>()(hash));
 is<Promise<string>>()(readFile('path', 'utf8'));
 is<Promise<Buffer>>()(readFile(new URL('file:///a')));
 

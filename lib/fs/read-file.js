@@ -1,13 +1,14 @@
 'use strict';
 
-// `readFile`. Unusual arguments and files are passed to `fs.readFile`, so their errors are Node's.
+// `readFile` and `hashFile`. For `readFile`, unusual arguments and files are passed to `fs.readFile`, so their errors are Node's.
 
 const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../core/addon.js');
-const { raise } = require('../core/errors.js');
+const { expectFunction, invalid, raise } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
-const { nativePath } = require('./paths');
+const { absolutePath, nativePath } = require('./paths');
 const { scratch, systemError, Unpacker } = require('./unpack');
+const { algorithm } = require('./walk-options');
 
 /** @typedef {(error: unknown, data?: unknown) => void} Callback */
 
@@ -23,6 +24,8 @@ class Read extends Scope {
   constructor(path, encoding, signal, callback) {
     super();
     this.path = path;
+    /** Fixed now, so that a later `chdir` changes nothing. */
+    this.absolute = absolutePath(path);
     this.encoding = encoding;
     this.signal = signal;
     this.callback = callback;
@@ -47,11 +50,16 @@ class Read extends Scope {
     }
   }
 
+  /** Node's errors quote the path, so it gets the one that was given, if that still means the same. */
+  pathForNode() {
+    return `${absolutePath(this.path)}` === `${this.absolute}` ? this.path : this.absolute;
+  }
+
   deliver() {
-    const { path, encoding, signal, callback, error, data } = this;
+    const { encoding, signal, callback, error, data } = this;
     try {
       if (signal?.aborted || (!error && data === undefined))
-        nodeReadFile(path, { encoding, signal }, callback);
+        nodeReadFile(this.pathForNode(), { encoding, signal }, callback);
       else if (error) callback(error);
       else callback(null, data);
     } catch (fromCallback) {
@@ -61,17 +69,21 @@ class Read extends Scope {
 }
 
 class Reads {
-  native = new FileReader(this);
   /** @type {(Read | undefined)[]} By id. A Map would keep dead reads alive through its old tables. */
   pending = [];
   /** @type {number[]} */
   freeIds = [];
 
+  /** @param {string} [hash] The algorithm, to give hashes in place of contents. */
+  constructor(hash) {
+    this.native = new FileReader(this, hash);
+  }
+
   /** @param {Read} read */
   begin(read) {
     const id = this.freeIds.pop() ?? this.pending.length;
     this.pending[id] = read;
-    this.native.request(id, read.path);
+    this.native.request(id, read.absolute);
   }
 
   wake() {
@@ -135,4 +147,25 @@ function readFile(path, options, callback) {
   (reads ??= new Reads()).begin(new Read(file, settings.encoding, settings.signal, callback));
 }
 
-module.exports = { readFile };
+/** @type {Record<string, Reads>} By algorithm. */
+const hashers = {};
+
+/**
+ * @param {unknown} path
+ * @param {unknown} given
+ * @param {Callback} [callback]
+ * @returns {Promise<unknown> | void}
+ */
+function hashFile(path, given, callback) {
+  if (callback === undefined) {
+    return new Promise((resolve, reject) => {
+      hashFile(path, given, (error, hash) => (error ? reject(error) : resolve(hash)));
+    });
+  }
+  const [file, name] = [nativePath(path), algorithm('algorithm', given)];
+  if (file === undefined) throw invalid('path', 'a string, Buffer or file URL without NUL', path);
+  expectFunction('callback', callback);
+  (hashers[name] ??= new Reads(name)).begin(new Read(file, 'latin1', undefined, callback));
+}
+
+module.exports = { readFile, hashFile };

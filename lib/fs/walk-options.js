@@ -4,11 +4,16 @@ const check = require('../options/checks.js');
 const { expectFunction, invalid } = require('../core/errors.js');
 const { TYPES } = require('./entries');
 
+const ALGORITHMS = ['sha256', 'sha1', 'md5', 'xxh3'];
 const MAX_GLOBS = 10_000;
 
 const KEYS = [
   'types',
   'read',
+  'hash',
+  'stats',
+  'maxSize',
+  'relative',
   'include',
   'exclude',
   'gitignore',
@@ -48,6 +53,16 @@ function read(name, given) {
   throw invalid(name, 'a boolean or an encoding', given);
 }
 
+/**
+ * @param {string} name
+ * @param {any} given
+ * @returns {string}
+ */
+function algorithm(name, given) {
+  if (ALGORITHMS.includes(given)) return given;
+  throw invalid(name, `one of '${ALGORITHMS.join("', '")}'`, given);
+}
+
 /** @param {unknown} given */
 function parseWalkOptions(given) {
   const options = check.options('options', given ?? {}, KEYS);
@@ -70,6 +85,10 @@ function parseWalkOptions(given) {
         .map((type) => type[0])
         .join(''),
       read: reading !== false,
+      hash: get('hash', algorithm, undefined),
+      stats: get('stats', check.boolean, false),
+      maxSize: get('maxSize', check.notNegative, Infinity),
+      relative: get('relative', check.boolean, false),
       include: get('include', globs, undefined),
       exclude: get('exclude', globs, []),
       gitignore: get('gitignore', check.boolean, false),
@@ -80,4 +99,4 @@ function parseWalkOptions(given) {
   };
 }
 
-module.exports = { parseWalkOptions };
+module.exports = { algorithm, parseWalkOptions };

@@ -5,6 +5,7 @@
 
 const { Walker } = require('../core/addon.js');
 const { invalid, typeErrors } = require('../core/errors.js');
+const { afterTurn, isOverdue } = require('../core/pacing.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { unpackEntries } = require('./entries');
 const { nativePath } = require('./paths');
@@ -34,10 +35,11 @@ class Batches {
     const { signal, encoding, onError } = this.options;
     try {
       if (!signal?.aborted) await this.request();
+      while (isOverdue()) await new Promise(afterTurn);
       if (signal?.aborted) throw signal.reason;
       const batch = this.native.take(scratch);
       if (batch.rootFailure) throw systemError(batch.rootFailure, batch.rootFailure.path);
-      const { entries, errors } = unpackEntries(batch, encoding);
+      const { entries, errors } = unpackEntries(batch, this.options.native, encoding);
       for (const error of errors) {
         if (!onError) throw error;
         onError(error);
@@ -79,7 +81,7 @@ const concat = (parts) => /** @type {Entry[]} */ ([]).concat(...parts);
 
 class Walk {
   #batches;
-  /** @type {Entry[]} What is left of the last batch. */
+  /** @type {Entry[]} What is left of the last batch, with the next entry last. */
   #entries = [];
   /** @type {Promise<void> | null} */
   #loading = null;
@@ -114,7 +116,7 @@ class Walk {
     const parts = [];
     while (!this.#isExhausted()) {
       if (this.#entries.length === 0 || this.#batches.options.signal?.aborted) await this.#load();
-      parts.push(this.#entries);
+      parts.push(this.#entries.reverse());
       this.#entries = [];
       // `concat` is far quicker than a loop, but takes only so many arguments.
       if (parts.length === 10_000) parts.push(concat(parts.splice(0)));
@@ -130,7 +132,7 @@ class Walk {
     this.#entries = [];
     return (this.#loading ??= this.#batches
       .next()
-      .then((entries) => void (this.#entries = this.#isLeft ? [] : entries))
+      .then((entries) => void (this.#entries = this.#isLeft ? [] : entries.reverse()))
       .finally(() => (this.#loading = null)));
   }
 }

@@ -7,13 +7,13 @@
 
 const { Source } = require('../core/addon.js');
 const { expectFunction } = require('../core/errors.js');
+const { afterTurn, mustYield } = require('../core/pacing.js');
 const { Scope } = require('../core/stack.js');
 const check = require('../options/checks.js');
 const { TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
 const { AsyncTask } = require('../tasks/async-task.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { Input } = require('./input.js');
-const { afterTurn, mustYield } = require('./pacing.js');
 const { Probe } = require('./probe.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */

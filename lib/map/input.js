@@ -3,7 +3,7 @@
 // The input of a map: any iterable or async iterable, pulled one item at a time and closed once.
 
 const { invalid } = require('../core/errors.js');
-const { afterTurn } = require('./pacing.js');
+const { afterTurn } = require('../core/pacing.js');
 
 /**
  * @typedef {object} Consumer

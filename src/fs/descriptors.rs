@@ -1,8 +1,9 @@
-//! Waits, for a bounded time, when the process has no descriptor left.
+//! Opens a file, waiting if the process has no descriptor left, or another process has a lease on it.
 //!
-//! The wait is counted for the whole process, so that a long backlog of opens fails within one wait
+//! The system bounds the wait for a lease. That for a descriptor is counted for the whole process, so that a long backlog of opens fails within one wait
 //! and not one each.
 
+use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,10 +30,18 @@ static IS_SHORT: AtomicBool = AtomicBool::new(false);
 
 pub fn open_patiently<T>(
     is_cancelled: &AtomicBool,
-    open: impl Fn() -> Result<T, Failure>,
+    syscall: &'static str,
+    open: impl Fn() -> io::Result<T>,
 ) -> Result<T, Failure> {
     loop {
-        match open() {
+        match open().map_err(Failure::of(syscall)) {
+            // The attempt has asked the holder of the lease to give it up.
+            Err(failure)
+                if failure.error.kind() == ErrorKind::WouldBlock
+                    && !is_cancelled.load(Ordering::Relaxed) =>
+            {
+                thread::sleep(RETRY_EVERY);
+            }
             Err(failure) if failure.is_lack_of_descriptors() => {
                 if is_cancelled.load(Ordering::Relaxed) || age_of_shortage() > PATIENCE {
                     return Err(failure);

@@ -32,6 +32,8 @@ impl Failure {
             None => Code::Name(match self.error.kind() {
                 ErrorKind::FileTooLarge => "EFBIG",
                 ErrorKind::OutOfMemory => "ENOMEM",
+                ErrorKind::IsADirectory => "EISDIR",
+                ErrorKind::InvalidFilename => "ENAMETOOLONG",
                 _ => "EINVAL",
             }),
         }

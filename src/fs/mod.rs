@@ -2,10 +2,18 @@
 
 mod contents;
 mod descriptors;
+mod directory;
 mod failure;
+mod glob;
+mod hash;
+mod metadata;
+mod pools;
 mod reader;
 mod walk;
 
 pub use failure::{Code, Failure};
+pub use glob::Filter;
+pub use hash::Algorithm;
+pub use metadata::Kind;
 pub use reader::{Outcome, Reader};
-pub use walk::{Batch, Globs, Kind, Options, Walk};
+pub use walk::{Batch, Options, Walk};

@@ -7,6 +7,6 @@ mod reactor;
 
 pub use alarm::Alarm;
 pub use clock::Clock;
-pub use pool::{DEFAULT_WORKERS, Work, WorkerPool};
+pub use pool::{DEFAULT_WORKERS, Pool, TURN, Work};
 #[cfg(feature = "redis")]
 pub use reactor::Reactor;

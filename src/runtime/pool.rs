@@ -1,121 +1,161 @@
-//! A bounded number of workers, on tokio's blocking threads, that take jobs from shared state.
+//! Threads for blocking work, which takes turns on them in order of arrival.
 //!
-//! A worker leaves when there is no job, and a later change to the state spawns another. So work that is
-//! held back or abandoned holds no thread. Only one worker is being spawned at any time, and it spawns
-//! the next, which keeps the cost of waking threads off the caller.
+//! A thread is started only when work finds none idle, and ends after a short time without work. If the
+//! system has no thread to give, the work is done by whoever submits it.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{io, thread};
 
-use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
-/// For all pools of the process together.
-const MAX_THREADS: usize = 32;
+/// Work should end its turn after about this long.
+pub const TURN: Duration = Duration::from_millis(2);
+
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
-
-/// It has no driver, and so no thread or descriptor but those of its pool.
-static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
-    Builder::new_current_thread()
-        .thread_name("bagpipe-files")
-        .max_blocking_threads(MAX_THREADS)
-        .thread_keep_alive(IDLE_THREAD_LIFE)
-        .build()
-        .expect("a runtime without drivers asks nothing of the system")
-});
 
 /// One worker for each core, within bounds: a single one would wait behind any slow file, and past
 /// eight the JavaScript thread cannot keep up.
 pub static DEFAULT_WORKERS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(2, usize::from).clamp(2, 8));
 
-pub trait Work: Sized + Send + Sync + 'static {
-    /// What the workers and their owner share, under one lock.
-    type State: Send;
-    type Job;
-
-    /// How long the last worker looks for more before it leaves. Waking a thread costs more than
-    /// reading a small file.
-    const LINGER: Duration = Duration::ZERO;
-
-    fn has_job(state: &Self::State) -> bool;
-    fn take_job(state: &mut Self::State) -> Option<Self::Job>;
-    fn perform(pool: &Arc<WorkerPool<Self>>, job: Self::Job);
+pub trait Work: Send + Sync {
+    /// Returns whether it wants another turn.
+    fn take_turn(self: Arc<Self>) -> bool;
 }
 
-pub struct WorkerPool<W: Work> {
-    pub work: W,
-    max_workers: usize,
-    locked: Mutex<Locked<W::State>>,
+type Spawn = fn(&'static Pool) -> io::Result<()>;
+
+pub struct Pool {
+    state: Mutex<State>,
+    has_work: Condvar,
+    spawn: Spawn,
 }
 
-struct Locked<State> {
-    state: State,
-    workers: usize,
-    is_spawning: bool,
+struct State {
+    queue: VecDeque<Arc<dyn Work>>,
+    threads: usize,
+    idle_threads: usize,
 }
 
-impl<W: Work> WorkerPool<W> {
-    pub fn new(work: W, state: W::State, max_workers: usize) -> Arc<Self> {
-        let locked = Mutex::new(Locked { state, workers: 0, is_spawning: false });
-        Arc::new(Self { work, max_workers, locked })
+impl Pool {
+    pub const fn new() -> Self {
+        Self::with_spawn(|pool| {
+            let builder = thread::Builder::new().name("bagpipe-files".into());
+            builder.spawn(|| pool.serve()).map(drop)
+        })
     }
 
-    pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut W::State) -> T) -> T {
-        self.update_locked(|locked| change(&mut locked.state))
+    const fn with_spawn(spawn: Spawn) -> Self {
+        let state = State { queue: VecDeque::new(), threads: 0, idle_threads: 0 };
+        Self { state: Mutex::new(state), has_work: Condvar::new(), spawn }
     }
 
-    fn update_locked<T>(self: &Arc<Self>, change: impl FnOnce(&mut Locked<W::State>) -> T) -> T {
-        let mut locked = self.locked.lock();
-        let outcome = change(&mut locked);
-        if !locked.is_spawning && locked.workers < self.max_workers && W::has_job(&locked.state) {
-            locked.is_spawning = true;
-            locked.workers += 1;
-            drop(locked);
-            self.spawn();
-        }
-        outcome
-    }
-
-    fn spawn(self: &Arc<Self>) {
-        // tokio panics if the system gives it no thread at all, and may still run the closure later.
-        let unstarted = Arc::new(Mutex::new(Some(Arc::clone(self))));
-        let start = move || {
-            let pool = unstarted.lock().take();
-            pool.inspect(Self::work_through);
-        };
-        if catch_unwind(AssertUnwindSafe(|| THREADS.spawn_blocking(start.clone()))).is_err() {
-            start();
-        }
-    }
-
-    fn work_through(self: &Arc<Self>) {
-        // No other worker is spawned until this one has a job, nor while it lingers for one.
-        let (mut is_newest, mut idle_since) = (true, None::<Instant>);
-        loop {
-            let may_linger = idle_since.is_none_or(|since| since.elapsed() < W::LINGER);
-            let job = self.update_locked(|locked| {
-                let job =
-                    W::has_job(&locked.state).then(|| W::take_job(&mut locked.state)).flatten();
-                let lingers = job.is_none() && may_linger && locked.workers == 1;
-                locked.is_spawning = lingers || (locked.is_spawning && !is_newest);
-                locked.workers -= usize::from(job.is_none() && !lingers);
-                is_newest = lingers;
-                job
-            });
-            match job {
-                Some(job) => {
-                    idle_since = None;
-                    W::perform(self, job);
+    /// Adds one worker for `work`. It starts a thread only while the pool has fewer than `max_threads`.
+    pub fn submit(&'static self, work: Arc<dyn Work>, max_threads: usize) {
+        let mut state = self.state.lock();
+        state.queue.push_back(work);
+        if state.queue.len() <= state.idle_threads {
+            self.has_work.notify_one();
+        } else if state.threads < max_threads {
+            state.threads += 1;
+            if MutexGuard::unlocked(&mut state, || (self.spawn)(self)).is_err() {
+                if state.threads == 1 {
+                    Self::drain(&mut state);
                 }
-                None if is_newest => {
-                    idle_since.get_or_insert_with(Instant::now);
-                    thread::yield_now();
-                }
-                None => return,
+                state.threads -= 1;
             }
         }
+    }
+
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        loop {
+            Self::drain(&mut state);
+            state.idle_threads += 1;
+            let wait = self.has_work.wait_for(&mut state, IDLE_THREAD_LIFE);
+            state.idle_threads -= 1;
+            if wait.timed_out() && state.queue.is_empty() {
+                state.threads -= 1;
+                return;
+            }
+        }
+    }
+
+    fn drain(state: &mut MutexGuard<State>) {
+        while let Some(work) = state.queue.pop_front() {
+            let unfinished =
+                MutexGuard::unlocked(state, || Arc::clone(&work).take_turn().then_some(work));
+            state.queue.extend(unfinished);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::sync::mpsc::channel;
+
+    use super::*;
+
+    struct Turns<F>(F);
+
+    impl<F: Fn() -> bool + Send + Sync> Work for Turns<F> {
+        fn take_turn(self: Arc<Self>) -> bool {
+            self.0()
+        }
+    }
+
+    fn once(work: impl Fn() + Send + Sync + 'static) -> Arc<dyn Work> {
+        Arc::new(Turns(move || {
+            work();
+            false
+        }))
+    }
+
+    fn waiting_at(gate: &Arc<Barrier>) -> Arc<dyn Work> {
+        let gate = Arc::clone(gate);
+        once(move || _ = gate.wait())
+    }
+
+    #[test]
+    fn work_takes_turns_on_one_thread() {
+        static POOL: Pool = Pool::new();
+        let (sender, names) = channel();
+        let gate = Arc::new(Barrier::new(2));
+        POOL.submit(waiting_at(&gate), 1);
+        for name in ['a', 'b'] {
+            let (sender, turns) = (sender.clone(), Mutex::new(0..2));
+            let turn = move || sender.send(name).is_ok() && turns.lock().next().is_some();
+            POOL.submit(Arc::new(Turns(turn)), 1);
+        }
+        gate.wait();
+        assert_eq!(names.iter().take(6).collect::<String>(), "ababab");
+    }
+
+    #[test]
+    fn threads_are_started_up_to_the_bound_and_end_when_idle() {
+        static POOL: Pool = Pool::new();
+        let gate = Arc::new(Barrier::new(4));
+        for _ in 0..6 {
+            POOL.submit(waiting_at(&gate), 3);
+        }
+        assert_eq!(POOL.state.lock().threads, 3);
+        (0..2).for_each(|_| _ = gate.wait());
+        while POOL.state.lock().threads > 0 {
+            thread::sleep(TURN);
+        }
+        assert_eq!(Arc::strong_count(&gate), 1);
+    }
+
+    #[test]
+    fn with_no_thread_the_caller_does_the_work_and_what_that_submits() {
+        static POOL: Pool = Pool::with_spawn(|_| Err(io::ErrorKind::WouldBlock.into()));
+        let (sender, threads) = channel();
+        let inner = once(move || sender.send(thread::current().id()).unwrap());
+        POOL.submit(once(move || POOL.submit(Arc::clone(&inner), 4)), 4);
+        assert_eq!(threads.try_iter().collect::<Vec<_>>(), [thread::current().id()]);
+        assert_eq!(POOL.state.lock().threads, 0);
     }
 }

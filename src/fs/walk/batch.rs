@@ -1,69 +1,79 @@
 //! Results of a walk, laid out so that JavaScript takes many with few calls.
 
+use std::mem;
+
 use crate::fs::failure::Failure;
+use crate::fs::metadata::Kind;
 
-const FULL_ENTRIES: usize = 512;
-const FULL_BYTES: usize = 256 << 10;
+const FULL_ENTRIES: usize = 1024;
 
-/// The value is the entry's letter in `Batch::kinds`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Kind {
-    File = b'f',
-    Directory = b'd',
-    Symlink = b's',
-    Other = b'o',
-}
+/// A file that is larger has a buffer of its own. It is also the size at which a batch is full.
+pub const SMALL_FILE: usize = 256 << 10;
+
+/// In place of the length of an entry's contents.
+pub const NO_CONTENTS: f64 = -1.0;
+pub const LARGE_CONTENTS: f64 = -2.0;
 
 #[derive(Default)]
 pub struct Batch {
-    /// Each path and a NUL. It need not be UTF-8.
-    pub paths: Vec<u8>,
+    /// JSON strings, each followed by a comma: for each entry its path, and its hash or null if files
+    /// are hashed. Parsing gives each string memory of its own, which slicing one long string would not.
+    pub text: Vec<u8>,
     pub kinds: String,
-    /// One for each file, if files are read.
-    pub contents: Vec<Vec<u8>>,
-    content_bytes: usize,
+    /// For each entry, the length of its contents and whether they are ASCII, if files are read, and
+    /// then its stats if those are wanted.
+    pub numbers: Vec<f64>,
+    /// The contents of the small files, one after another.
+    pub small: Vec<u8>,
+    pub large: Vec<Vec<u8>>,
+    /// The index and the bytes of each path that is not UTF-8.
+    pub raw_paths: Vec<(usize, Vec<u8>)>,
     pub failures: Vec<Failure>,
     pub root_failure: Option<Failure>,
 }
 
 impl Batch {
-    /// `prefix` is the directory's path, with its separator.
-    pub fn push(&mut self, prefix: &[u8], name: &[u8], kind: Kind) {
-        self.paths.extend_from_slice(prefix);
-        self.paths.extend_from_slice(name);
-        self.paths.push(0);
+    pub fn push(&mut self, path: &[u8], kind: Kind) {
+        let text = str::from_utf8(path).map_or_else(|_| String::from_utf8_lossy(path), Into::into);
+        if text.as_bytes() != path {
+            self.raw_paths.push((self.kinds.len(), path.to_vec()));
+        }
+        self.push_text(Some(&text));
         self.kinds.push(char::from(kind as u8));
     }
 
-    pub fn push_contents(&mut self, data: Vec<u8>) {
-        self.content_bytes += data.len();
-        self.contents.push(data);
+    pub fn push_text(&mut self, text: Option<&str>) {
+        serde_json::to_writer(&mut self.text, &text).expect("writing to a vector cannot fail");
+        self.text.push(b',');
     }
 
-    pub fn append(&mut self, other: &mut Self) {
-        self.paths.append(&mut other.paths);
+    /// Whether the two together would not be full.
+    pub fn has_room_for(&self, other: &Self) -> bool {
+        self.len() + other.len() < FULL_ENTRIES && self.bytes() + other.bytes() < SMALL_FILE
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        let raw_paths = mem::take(&mut other.raw_paths).into_iter();
+        self.raw_paths.extend(raw_paths.map(|(index, path)| (self.kinds.len() + index, path)));
+        self.text.append(&mut other.text);
         self.kinds.push_str(&other.kinds);
-        other.kinds.clear();
-        self.contents.append(&mut other.contents);
-        self.content_bytes += std::mem::take(&mut other.content_bytes);
+        self.numbers.append(&mut other.numbers);
+        self.small.append(&mut other.small);
+        self.large.append(&mut other.large);
         self.failures.append(&mut other.failures);
-        self.root_failure = self.root_failure.take().or(other.root_failure.take());
+        self.root_failure = self.root_failure.take().or(other.root_failure);
     }
 
+    /// Of contents.
     pub fn bytes(&self) -> usize {
-        self.paths.len() + self.content_bytes
+        self.small.len() + self.large.iter().map(Vec::len).sum::<usize>()
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.kinds.len() + self.failures.len() + usize::from(self.root_failure.is_some())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     pub fn is_full(&self) -> bool {
-        self.len() >= FULL_ENTRIES || self.bytes() >= FULL_BYTES
+        self.len() >= FULL_ENTRIES || self.bytes() >= SMALL_FILE
     }
 }

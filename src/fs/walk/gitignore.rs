@@ -3,68 +3,53 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-
-use crate::fs::contents;
-use crate::fs::failure::Failure;
 
 pub const FILE_NAME: &str = ".gitignore";
 
 #[derive(Clone, Default)]
-pub struct Rules(Option<Arc<Layer>>);
+pub struct Rules {
+    nearest: Option<Arc<Layer>>,
+    ignores_case: bool,
+}
 
 struct Layer {
     matcher: Gitignore,
-    place: Place,
-    outer: Rules,
-}
-
-/// Where a `.gitignore` is, seen from the root of the walk.
-pub enum Place {
-    /// In the directory at this path from the root.
-    Within(PathBuf),
-    /// In a directory from which this path leads to the root.
-    Above(PathBuf),
+    /// The absolute path of the directory that its patterns start from.
+    base: PathBuf,
+    outer: Option<Arc<Layer>>,
 }
 
 impl Rules {
-    pub fn ignore(&self, relative: &Path, is_directory: bool) -> bool {
-        let Some(layer) = &self.0 else { return false };
-        let verdict = match &layer.place {
-            Place::Within(path) => {
-                layer.matcher.matched(relative.strip_prefix(path).unwrap_or(relative), is_directory)
-            }
-            Place::Above(path) => layer.matcher.matched(path.join(relative), is_directory),
-        };
-        if verdict.is_none() {
-            layer.outer.ignore(relative, is_directory)
-        } else {
-            verdict.is_ignore()
-        }
+    pub fn new(ignores_case: bool) -> Self {
+        Self { nearest: None, ignores_case }
     }
 
-    /// Adds the rules of `file`, if it is a regular file. Git does not follow a link there either.
-    pub fn add(
-        &mut self,
-        file: &Path,
-        place: Place,
-        is_cancelled: &AtomicBool,
-    ) -> Result<(), Failure> {
-        // If this directory cannot be searched, listing or reading in it will say so.
-        let Some(metadata) = file.symlink_metadata().ok().filter(|metadata| metadata.is_file())
-        else {
-            return Ok(());
-        };
-        let bytes = contents::read(contents::open(file, false, is_cancelled)?, metadata.len())?;
-        let matcher = parse(&bytes).map_err(Failure::of("read"))?;
-        self.0 = Some(Arc::new(Layer { matcher, place, outer: self.clone() }));
+    pub fn is_empty(&self) -> bool {
+        self.nearest.is_none()
+    }
+
+    /// `path` is absolute, and below the base of each layer.
+    pub fn ignore(&self, path: &Path, is_directory: bool) -> bool {
+        let layers = std::iter::successors(self.nearest.as_deref(), |layer| layer.outer.as_deref());
+        let mut verdicts = layers.map(|Layer { matcher, base, .. }| {
+            matcher.matched(path.strip_prefix(base).unwrap_or(path), is_directory)
+        });
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    pub fn add(&mut self, text: &[u8], base: &Path) -> io::Result<()> {
+        let matcher = parse(text, self.ignores_case)?;
+        if !matcher.is_empty() {
+            let outer = self.nearest.take();
+            self.nearest = Some(Arc::new(Layer { matcher, base: base.into(), outer }));
+        }
         Ok(())
     }
 }
 
-fn parse(bytes: &[u8]) -> io::Result<Gitignore> {
+fn parse(bytes: &[u8], ignores_case: bool) -> io::Result<Gitignore> {
     if bytes.contains(&0) {
         return Err(io::Error::other("it has NUL bytes, as UTF-16 does, and git reads only UTF-8"));
     }
@@ -72,7 +57,7 @@ fn parse(bytes: &[u8]) -> io::Result<Gitignore> {
         return Err(io::Error::other("its lines end in CR alone, and git reads only LF or CRLF"));
     }
     let mut builder = GitignoreBuilder::new(".");
-    builder.allow_unclosed_class(false);
+    builder.allow_unclosed_class(false).case_insensitive(ignores_case).map_err(io::Error::other)?;
     for line in String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').lines() {
         // To git, a pattern that is not valid matches nothing.
         if let Some(pattern) = in_globset_syntax(line) {

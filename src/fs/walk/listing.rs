@@ -1,258 +1,232 @@
-//! The jobs of a walk: listing a directory, and reading a file.
+//! Lists a directory: decides which entries are yielded, and which directories are entered.
 
-use std::ffi::OsStr;
-use std::fs::{self, DirEntry, FileType};
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::mem;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::Waker;
 
-use super::batch::{Batch, Kind};
-use super::gitignore::{self, Place, Rules};
-use super::globs::Globs;
-use super::root::Root;
+use super::gitignore::{self, Rules};
+use super::job::{Folder, Job};
+use super::repository;
+use super::worker::{Details, Worker};
 use crate::fs::contents;
 use crate::fs::descriptors::open_patiently;
+use crate::fs::directory::Directory;
 use crate::fs::failure::Failure;
+use crate::fs::glob::Subject;
+use crate::fs::metadata::Kind;
 
-/// A long listing shares what it has found after this many entries, so others can begin on it.
-const POST_EVERY: usize = 256;
+/// Files are handed out in groups of this many, so that other workers can help with a long listing.
+const FILES_PER_JOB: usize = 64;
 
-pub struct Options {
-    pub kinds: Vec<Kind>,
-    pub reads: bool,
-    pub globs: Globs,
-    pub obeys_gitignore: bool,
-    pub max_depth: u32,
-    pub follows_links: bool,
-    pub max_workers: usize,
+/// `PATH_MAX` on Linux. A longer path could be walked, but the user could not open it.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// One directory while it is listed.
+struct Listing<'a> {
+    folder: &'a Arc<Folder>,
+    directory: &'a Directory,
+    subject: Subject,
+    files: Vec<OsString>,
 }
 
-/// What every job of one walk can see.
-pub struct Walking {
-    pub root: Root,
-    pub options: Options,
-    pub waker: Waker,
-    pub is_cancelled: AtomicBool,
-}
-
-pub enum Job {
-    Begin,
-    List(Arc<Directory>),
-    Read(Arc<Directory>, Box<OsStr>),
-}
-
-/// What one job has found, and not yet added to the shared state.
-#[derive(Default)]
-pub struct Findings {
-    pub batch: Batch,
-    pub jobs: Vec<Job>,
-}
-
-pub struct Directory {
-    /// From the root.
-    pub relative: PathBuf,
-    /// What the shown paths of its entries begin with.
-    prefix: PathBuf,
-    depth: u32,
-    /// The `.gitignore` rules of its ancestors.
-    rules: Rules,
-    /// Only when links are followed: the real path of each directory in which a link was taken on the
-    /// way here, and last its own.
-    trail: Vec<PathBuf>,
-}
-
-impl Walking {
-    pub(super) fn is_cancelled(&self) -> bool {
-        self.is_cancelled.load(Ordering::Relaxed)
-    }
-
-    /// An entry that has vanished meanwhile is no failure.
-    pub(super) fn note_failure(&self, failure: Failure, relative: &Path, findings: &mut Findings) {
-        if !failure.is_absence() {
-            findings.batch.failures.push(Failure { path: self.root.shown(relative), ..failure });
+impl Worker<'_> {
+    pub fn begin(&mut self) -> Result<(), Failure> {
+        let (root, options) = (&self.context.root, &self.context.options);
+        let mut folder = Folder::default();
+        if !options.is_relative {
+            folder.prefix = root.shown(Path::new("")).into_os_string().into_encoded_bytes();
         }
-    }
-
-    pub(super) fn begin(
-        &self,
-        findings: &mut Findings,
-        post: impl Fn(&mut Findings),
-    ) -> Result<(), Failure> {
-        let mut root = self.directory(PathBuf::new(), 0, Rules::default(), Vec::new());
-        if self.options.follows_links || self.options.obeys_gitignore {
-            let real =
-                self.root.locate(&root.relative).canonicalize().map_err(Failure::of("scandir"))?;
-            if self.options.obeys_gitignore {
-                root.rules = self.rules_above(&real, findings);
+        if options.follows_links || options.obeys_gitignore {
+            let real = root.absolute().canonicalize().map_err(Failure::of("scandir"))?;
+            if options.obeys_gitignore {
+                let Some(rules) = self.rules_above(&real) else {
+                    return self.cursor.enter(Path::new(""), None).map(drop);
+                };
+                folder.ignoring = Some((rules, real.clone()));
             }
-            root.trail.extend(self.options.follows_links.then_some(real));
+            folder.trail.extend(options.follows_links.then_some(real));
         }
-        self.list(&Arc::new(root), findings, post)
+        self.list(folder)
     }
 
-    fn directory(
-        &self,
-        relative: PathBuf,
-        depth: u32,
-        rules: Rules,
-        trail: Vec<PathBuf>,
-    ) -> Directory {
-        Directory { prefix: self.root.shown(&relative).join(""), relative, depth, rules, trail }
-    }
-
-    /// The path to open. With links it is the real path, since the system limits the links in one path.
-    fn locate(&self, directory: &Directory) -> PathBuf {
-        directory.trail.last().cloned().unwrap_or_else(|| self.root.locate(&directory.relative))
-    }
-
-    /// The rules between the top of the repository that the root is in, if any, and the root.
-    fn rules_above(&self, root: &Path, findings: &mut Findings) -> Rules {
-        let mut rules = Rules::default();
-        let levels = root.ancestors().position(|path| path.join(".git").exists()).unwrap_or(0);
-        let ancestors: Vec<_> = root.ancestors().skip(1).take(levels).collect();
-        for ancestor in ancestors.into_iter().rev() {
-            let place = Place::Above(root.strip_prefix(ancestor).unwrap_or(root).into());
-            let file = ancestor.join(gitignore::FILE_NAME);
-            if let Err(failure) = rules.add(&file, place, &self.is_cancelled) {
-                self.note_failure(failure, &file, findings);
-            }
-        }
-        rules
-    }
-
-    pub(super) fn list(
-        &self,
-        directory: &Arc<Directory>,
-        findings: &mut Findings,
-        post: impl Fn(&mut Findings),
-    ) -> Result<(), Failure> {
-        let path = self.locate(directory);
-        let mut rules = directory.rules.clone();
-        if self.options.obeys_gitignore {
-            let file = directory.relative.join(gitignore::FILE_NAME);
-            let place = Place::Within(directory.relative.clone());
-            if let Err(failure) =
-                rules.add(&path.join(gitignore::FILE_NAME), place, &self.is_cancelled)
+    /// The rules between the top of the repository that the root is in, if any, and the root. `None` if
+    /// they ignore the root.
+    fn rules_above(&mut self, root: &Path) -> Option<Rules> {
+        let mut tops = root.ancestors().map(repository::rules_at).enumerate();
+        let (levels, mut rules) =
+            tops.find_map(|(level, rules)| Some((level, rules?))).unwrap_or_default();
+        let paths: Vec<_> = root.ancestors().take(levels + 1).collect();
+        for pair in paths.windows(2).rev() {
+            let (child, parent) = (pair[0], pair[1]);
+            if let Ok(directory) = Directory::open(parent)
+                && let Err(failure) = self.add_gitignore(&mut rules, &directory, parent)
             {
-                self.note_failure(failure, &file, findings);
+                self.note_failure(failure, &parent.join(gitignore::FILE_NAME));
+            }
+            if rules.ignore(child, true) {
+                return None;
             }
         }
-        let failed = Failure::of("scandir");
-        let entries = open_patiently(&self.is_cancelled, || fs::read_dir(&path).map_err(&failed))?;
-        for (count, entry) in (1..).zip(entries) {
-            let entry = entry.map_err(&failed)?;
-            if let Err(failure) = self.visit(directory, &rules, &entry, findings) {
-                self.note_failure(failure, &directory.relative.join(entry.file_name()), findings);
-            }
-            if count % POST_EVERY == 0 {
-                post(findings);
-                if self.is_cancelled() {
-                    break;
-                }
-            }
-        }
-        Ok(())
+        Some(rules)
     }
 
-    fn visit(
+    /// Git reads only a regular file there, and follows no link.
+    fn add_gitignore(
         &self,
-        parent: &Arc<Directory>,
-        rules: &Rules,
-        entry: &DirEntry,
-        findings: &mut Findings,
+        rules: &mut Rules,
+        directory: &Directory,
+        base: &Path,
     ) -> Result<(), Failure> {
-        let options = &self.options;
-        let name = entry.file_name();
-        let is_filtered = options.obeys_gitignore || options.globs.are_in_use();
-        let relative = is_filtered.then(|| parent.relative.join(&name));
-        let relative = relative.as_deref();
-        if relative.is_some_and(|path| options.globs.excludes(path))
-            || (options.obeys_gitignore && name == ".git")
-        {
+        let name = OsStr::new(gitignore::FILE_NAME);
+        // If the directory cannot be searched, the work on its entries will say so.
+        let Some(metadata) =
+            directory.metadata(name, false).ok().filter(|found| found.kind == Kind::File)
+        else {
             return Ok(());
-        }
-        let mut kind = kind_of(entry.file_type().map_err(Failure::of("lstat"))?);
-        let mut target = None;
-        if kind == Kind::Symlink && options.follows_links {
-            (kind, target) = follow(&entry.path(), &parent.trail)?;
-        }
-        if relative.is_some_and(|path| rules.ignore(path, kind == Kind::Directory)) {
-            return Ok(());
-        }
-
-        let depth = parent.depth + 1;
-        let may_hold_matches = || relative.is_none_or(|path| options.globs.may_include_under(path));
-        if kind == Kind::Directory && depth < options.max_depth && may_hold_matches() {
-            let mut trail = parent.trail.clone();
-            match target {
-                Some(real) => trail.push(real),
-                None => _ = trail.last_mut().map(|own| own.push(&name)),
-            }
-            let directory =
-                self.directory(parent.relative.join(&name), depth, rules.clone(), trail);
-            findings.jobs.push(Job::List(Arc::new(directory)));
-        }
-        if options.kinds.contains(&kind) && relative.is_none_or(|path| options.globs.includes(path))
-        {
-            if kind == Kind::File && options.reads {
-                findings.jobs.push(Job::Read(Arc::clone(parent), name.into_boxed_os_str()));
-            } else {
-                parent.show(&name, kind, findings);
-            }
-        }
-        Ok(())
+        };
+        let file = open_patiently(&self.context.is_cancelled, "open", || {
+            directory.open_file(name, false)
+        })?;
+        contents::read(file, metadata.size)
+            .and_then(|text| rules.add(&text, base))
+            .map_err(Failure::of("read"))
     }
 
-    pub(super) fn read(
-        &self,
-        parent: &Directory,
+    pub fn list(&mut self, mut folder: Folder) -> Result<(), Failure> {
+        if folder.relative.as_os_str().len() > MAX_PATH_BYTES {
+            return Err(Failure::of("scandir")(ErrorKind::InvalidFilename.into()));
+        }
+        let directory =
+            self.cursor.enter(&folder.relative, folder.trail.last().map(AsRef::as_ref))?;
+        if let Some((rules, base)) = &mut folder.ignoring {
+            // The rules of an outer repository end where an inner one begins.
+            if directory.metadata(OsStr::new(repository::MARKER), true).is_ok() {
+                *rules = repository::rules_at(base).unwrap_or_else(|| mem::take(rules));
+            }
+            if let Err(failure) = self.add_gitignore(rules, &directory, base) {
+                self.note_failure(failure, &folder.relative.join(gitignore::FILE_NAME));
+            }
+        }
+        let is_filtered = self.context.options.filter.is_some();
+        let subject = Subject::under(if is_filtered { &folder.relative } else { Path::new("") });
+        let folder = &Arc::new(folder);
+        let mut listing = Listing { folder, directory: &directory, subject, files: Vec::new() };
+        let outcome = directory.list(|name, kind| {
+            if let Err(failure) = self.judge(&mut listing, name, kind) {
+                self.note_failure(failure, &folder.relative.join(name));
+            }
+            let has_group = listing.files.len() == FILES_PER_JOB;
+            if has_group {
+                self.hand_out(&mut listing);
+            }
+            if has_group || self.findings.batch.is_full() {
+                self.outlet.publish(&mut self.findings);
+            }
+            !self.context.is_cancelled()
+        });
+        self.hand_out(&mut listing);
+        self.cursor.leave(&folder.relative, directory);
+        outcome.map_err(Failure::of("scandir"))
+    }
+
+    fn hand_out(&mut self, listing: &mut Listing) {
+        if !listing.files.is_empty() {
+            let job = Job::Visit(Arc::clone(listing.folder), mem::take(&mut listing.files));
+            self.findings.jobs.push((job, 0));
+        }
+    }
+
+    fn judge(
+        &mut self,
+        listing: &mut Listing,
         name: &OsStr,
-        findings: &mut Findings,
+        kind: Option<Kind>,
     ) -> Result<(), Failure> {
-        let mut path = self.locate(parent);
-        path.push(name);
-        let file = contents::open(&path, self.options.follows_links, &self.is_cancelled)?;
-        let metadata = file.metadata().map_err(Failure::of("fstat"))?;
-        // If it is no longer a regular file, it counts as having vanished.
-        if metadata.is_file() {
-            findings.batch.push_contents(contents::read(file, metadata.len())?);
-            parent.show(name, Kind::File, findings);
+        let options = &self.context.options;
+        let Listing { folder, directory, subject, files } = listing;
+        if options.obeys_gitignore && name == repository::MARKER {
+            return Ok(());
+        }
+        let own_metadata = || directory.metadata(name, false).map_err(Failure::of("lstat"));
+        let own_kind = kind.map_or_else(|| own_metadata().map(|metadata| metadata.kind), Ok)?;
+        let mut select = |kind| {
+            let is_directory = kind == Kind::Directory;
+            let filter = options.filter.as_ref();
+            filter.map_or_else(Default::default, |filter| {
+                filter.select(subject.named(name, is_directory), folder.is_excluded)
+            })
+        };
+        let (mut kind, mut target) = (own_kind, None);
+        // A link that is unwanted whatever it leads to is not followed, so it cannot cause an error.
+        if kind == Kind::Symlink
+            && options.follows_links
+            && select(Kind::Directory).matters() | select(kind).matters()
+        {
+            (kind, target) = follow(directory, name, &folder.trail)?;
+        }
+        let selection = select(kind);
+        let is_ignored = |(rules, base): &(Rules, PathBuf)| {
+            !rules.is_empty() && rules.ignore(&base.join(name), kind == Kind::Directory)
+        };
+        if !selection.matters() || folder.ignoring.as_ref().is_some_and(is_ignored) {
+            return Ok(());
+        }
+
+        if kind == Kind::Directory && selection.is_entered && folder.depth + 1 < options.max_depth {
+            let separator = if options.is_relative { '/' } else { MAIN_SEPARATOR };
+            let child = child_of(folder, name, separator, target);
+            self.findings
+                .jobs
+                .push((Job::List(Folder { is_excluded: selection.is_excluded, ..child }), 0));
+        }
+        if !selection.is_yielded || !options.kinds.contains(&kind) {
+            return Ok(());
+        }
+        if kind == Kind::File && (options.reads || options.hash.is_some() || options.has_stats) {
+            files.push(name.into());
+        } else {
+            let stat = || directory.metadata(name, kind != own_kind).map_err(Failure::of("lstat"));
+            let metadata = options.has_stats.then(stat).transpose()?;
+            self.emit(folder, name, kind, Details { metadata, ..Details::default() });
         }
         Ok(())
     }
 }
 
-impl Directory {
-    fn show(&self, name: &OsStr, kind: Kind, findings: &mut Findings) {
-        findings.batch.push(
-            self.prefix.as_os_str().as_encoded_bytes(),
-            name.as_encoded_bytes(),
-            kind,
-        );
+/// `target` is the real path of a directory that is reached through a link.
+fn child_of(parent: &Folder, name: &OsStr, separator: char, target: Option<PathBuf>) -> Folder {
+    let mut trail = parent.trail.clone();
+    match target {
+        Some(real) => trail.push(real),
+        None => _ = trail.last_mut().map(|own| own.push(name)),
     }
-}
-
-fn kind_of(file_type: FileType) -> Kind {
-    match file_type {
-        _ if file_type.is_file() => Kind::File,
-        _ if file_type.is_dir() => Kind::Directory,
-        _ if file_type.is_symlink() => Kind::Symlink,
-        _ => Kind::Other,
+    Folder {
+        relative: parent.relative.join(name),
+        prefix: [&parent.prefix, name.as_encoded_bytes(), &[separator as u8]].concat(),
+        depth: parent.depth + 1,
+        is_excluded: false,
+        ignoring: parent.ignoring.as_ref().map(|(rules, base)| (rules.clone(), base.join(name))),
+        trail,
     }
 }
 
 /// What a link counts as, and for a directory its real path. One that is broken, or that leads to a
 /// directory which the walk is already inside, stays a link.
-fn follow(link: &Path, trail: &[PathBuf]) -> Result<(Kind, Option<PathBuf>), Failure> {
-    let kind = match fs::metadata(link).map_err(Failure::of("stat")) {
+fn follow(
+    directory: &Directory,
+    name: &OsStr,
+    trail: &[PathBuf],
+) -> Result<(Kind, Option<PathBuf>), Failure> {
+    let kind = match directory.metadata(name, true).map_err(Failure::of("stat")) {
         Err(failure) if failure.is_absence() => Kind::Symlink,
-        metadata => kind_of(metadata?.file_type()),
+        metadata => metadata?.kind,
     };
-    if kind != Kind::Directory {
+    let Some(own) = trail.last().filter(|_| kind == Kind::Directory) else {
         return Ok((kind, None));
-    }
-    let real = link.canonicalize().map_err(Failure::of("realpath"))?;
+    };
+    let real = own.join(name).canonicalize().map_err(Failure::of("realpath"))?;
     let leads_back = trail.iter().any(|visited| visited.starts_with(&real));
     Ok(if leads_back { (Kind::Symlink, None) } else { (kind, Some(real)) })
 }

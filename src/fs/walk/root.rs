@@ -21,12 +21,8 @@ impl Root {
         self.given.clone()
     }
 
-    pub fn locate(&self, relative: &Path) -> PathBuf {
-        if relative.as_os_str().is_empty() {
-            self.absolute.clone()
-        } else {
-            self.absolute.join(relative)
-        }
+    pub fn absolute(&self) -> &Path {
+        &self.absolute
     }
 
     /// What Node's `path.join(root, relative)` gives, unless that would be another file.

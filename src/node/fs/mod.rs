@@ -7,10 +7,10 @@ pub mod walker;
 use std::path::PathBuf;
 
 use napi::bindgen_prelude::{BufferSlice, Either};
-use napi::{Env, Result};
+use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
-use crate::fs::{Code, Failure};
+use crate::fs::{Algorithm, Code, Failure};
 
 /// From this size a file's memory is handed over. Below it, a copy is cheaper and is freed sooner.
 const HANDED_OVER_FROM: usize = 1 << 20;
@@ -28,21 +28,18 @@ fn to_path(path: Either<String, BufferSlice>) -> PathBuf {
     }
 }
 
-/// A file's contents: its length, if it was copied to the next free bytes of the scratch buffer, or
-/// else a buffer of its own. JavaScript makes a string or a buffer of each part at once, so that one
-/// scratch buffer serves for all small files.
-type Packed<'env> = Either<u32, BufferSlice<'env>>;
-
-fn pack<'env>(env: &'env Env, scratch: &mut &mut [u8], data: Vec<u8>) -> Result<Packed<'env>> {
-    if let Some(room) = scratch.split_off_mut(..data.len()) {
-        room.copy_from_slice(&data);
-        Ok(Either::A(data.len() as u32))
-    } else if data.len() < HANDED_OVER_FROM {
-        BufferSlice::copy_from(env, data).map(Either::B)
+fn to_buffer(env: &Env, data: Vec<u8>) -> Result<BufferSlice<'_>> {
+    if data.len() < HANDED_OVER_FROM {
+        BufferSlice::copy_from(env, data)
     } else {
         // napi-rs copies instead where external buffers are forbidden, as in Electron.
-        BufferSlice::from_data(env, data).map(Either::B)
+        BufferSlice::from_data(env, data)
     }
+}
+
+fn algorithm_named(name: Option<String>) -> Result<Option<Algorithm>> {
+    let unknown = || Error::new(Status::InvalidArg, "The hash algorithm is not known");
+    name.map(|name| Algorithm::named(&name).ok_or_else(unknown)).transpose()
 }
 
 #[napi(object, object_from_js = false)]

@@ -4,7 +4,7 @@ use napi::bindgen_prelude::{BufferSlice, Either, Either4, Null, Object};
 use napi::{Env, Result};
 use napi_derive::napi;
 
-use super::{SystemFailure, pack, to_path};
+use super::{SystemFailure, algorithm_named, to_buffer, to_path};
 use crate::fs::{Outcome, Reader};
 use crate::node::wake::WakeHandle;
 
@@ -19,11 +19,12 @@ pub struct FileReader {
 
 #[napi]
 impl FileReader {
-    /// `owner.wake()` is called from the event loop when there is something to `take`.
+    /// `owner.wake()` is called from the event loop when there is something to `take`. With `hash`, it
+    /// gives hashes in place of contents.
     #[napi(constructor, catch_unwind)]
-    pub fn new(env: &Env, owner: Object) -> Result<Self> {
+    pub fn new(env: &Env, owner: Object, hash: Option<String>) -> Result<Self> {
         let wake = WakeHandle::new(env, &owner)?;
-        Ok(Self { reader: Reader::new(wake.waker()), wake, pending: 0 })
+        Ok(Self { reader: Reader::new(algorithm_named(hash)?, wake.waker()), wake, pending: 0 })
     }
 
     #[napi(catch_unwind)]
@@ -33,7 +34,8 @@ impl FileReader {
         self.reader.request(id, to_path(path));
     }
 
-    /// For each finished read its id, and then its contents, its failure, or null to leave it to Node.
+    /// For each finished read its id, and then its failure; null to leave it to Node; the length of its
+    /// contents, if they were copied to the next free bytes of `scratch`; or else a buffer of its own.
     #[napi(catch_unwind, ts_return_type = "Array<number | Buffer | SystemFailure | null>")]
     pub fn take<'env>(
         &mut self,
@@ -46,10 +48,12 @@ impl FileReader {
         let mut scratch = &mut *scratch;
         let pairs = finished.into_iter().flat_map(|(id, outcome)| {
             let item = match outcome {
-                Outcome::Read(data) => match pack(env, &mut scratch, data) {
-                    Ok(Either::A(length)) => Either4::A(length),
-                    Ok(Either::B(buffer)) => Either4::B(buffer),
-                    Err(_) => Either4::D(Null),
+                Outcome::Read(data) => match scratch.split_off_mut(..data.len()) {
+                    Some(room) => {
+                        room.copy_from_slice(&data);
+                        Either4::A(data.len() as u32)
+                    }
+                    None => to_buffer(env, data).map_or(Either4::D(Null), Either4::B),
                 },
                 Outcome::Failed(failure) => Either4::C(failure.into()),
                 Outcome::Declined => Either4::D(Null),

@@ -1,12 +1,12 @@
 //! The class that `lib/fs/walk.js` talks to.
 
-use napi::bindgen_prelude::{Array, BufferSlice, Either, Object};
+use napi::bindgen_prelude::{Array, BufferSlice, Either, Float64Array, Object};
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
 use super::list::items;
-use super::{Packed, SystemFailure, pack, to_path};
-use crate::fs::{Batch, Globs, Kind, Options, Walk};
+use super::{SystemFailure, algorithm_named, to_buffer, to_path};
+use crate::fs::{Batch, Filter, Kind, Options, Walk};
 use crate::node::wake::WakeHandle;
 use crate::runtime::DEFAULT_WORKERS;
 
@@ -17,6 +17,10 @@ pub struct WalkOptions<'env> {
     /// The first letter of each type to yield.
     pub kinds: String,
     pub read: bool,
+    pub hash: Option<String>,
+    pub stats: bool,
+    pub max_size: f64,
+    pub relative: bool,
     #[napi(ts_type = "Array<string>")]
     pub include: Option<Array<'env>>,
     #[napi(ts_type = "Array<string>")]
@@ -27,15 +31,18 @@ pub struct WalkOptions<'env> {
     pub limit: Option<f64>,
 }
 
+/// A `Batch`, which documents the layout. The contents of its small files are in the scratch buffer.
 #[napi(object, object_from_js = false)]
 pub struct Entries<'env> {
-    /// Each path and a NUL: a string, or bytes if any of them is not UTF-8.
-    pub paths: Either<String, BufferSlice<'env>>,
+    /// A JSON array.
+    pub text: String,
     /// The first letter of each entry's type.
     pub kinds: String,
-    /// For each file that was read, its length in the scratch buffer or a buffer of its own.
-    #[napi(ts_type = "Array<number | Buffer>")]
-    pub contents: Vec<Packed<'env>>,
+    pub numbers: Option<Float64Array>,
+    #[napi(ts_type = "Array<Buffer>")]
+    pub large: Vec<BufferSlice<'env>>,
+    #[napi(ts_type = "Array<[number, Buffer]>")]
+    pub raw_paths: Vec<(u32, BufferSlice<'env>)>,
     pub failures: Vec<SystemFailure>,
     pub root_failure: Option<SystemFailure>,
     pub is_last: bool,
@@ -60,13 +67,21 @@ impl Walker {
     ) -> Result<Self> {
         let all_kinds = [Kind::File, Kind::Directory, Kind::Symlink, Kind::Other].into_iter();
         let include = options.include.as_ref().map(items).transpose()?;
+        let kinds: Vec<_> =
+            all_kinds.filter(|&kind| options.kinds.contains(char::from(kind as u8))).collect();
+        let filter = Filter::new(
+            include.as_deref(),
+            &items(&options.exclude)?,
+            kinds.contains(&Kind::Directory),
+        );
         let options = Options {
-            kinds: all_kinds
-                .filter(|&kind| options.kinds.contains(char::from(kind as u8)))
-                .collect(),
+            kinds,
             reads: options.read,
-            globs: Globs::new(include.as_deref(), &items(&options.exclude)?)
-                .map_err(|message| Error::new(Status::InvalidArg, message))?,
+            hash: algorithm_named(options.hash)?,
+            has_stats: options.stats,
+            max_size: options.max_size as u64,
+            is_relative: options.relative,
+            filter: filter.map_err(|message| Error::new(Status::InvalidArg, message))?,
             obeys_gitignore: options.gitignore,
             max_depth: options.max_depth as u32,
             follows_links: options.follow_symlinks,
@@ -93,15 +108,21 @@ impl Walker {
     ) -> Result<Entries<'env>> {
         self.wake.keep_process_alive(false);
         let (batch, is_last) = self.walk.as_ref().map_or((Batch::default(), true), Walk::take);
-        let mut scratch = &mut *scratch;
-        let contents = batch.contents.into_iter().map(|data| pack(env, &mut scratch, data));
+        let room = scratch.get_mut(..batch.small.len());
+        room.ok_or_else(|| Error::from_reason("The scratch buffer is too small"))?
+            .copy_from_slice(&batch.small);
+        let items = str::from_utf8(&batch.text).unwrap_or_default().trim_end_matches(',');
+        let raw_path = |(index, path)| Ok((index as u32, to_buffer(env, path)?));
         Ok(Entries {
-            paths: match String::from_utf8(batch.paths) {
-                Ok(text) => Either::A(text),
-                Err(error) => Either::B(BufferSlice::copy_from(env, error.as_bytes())?),
-            },
+            text: ["[", items, "]"].concat(),
             kinds: batch.kinds,
-            contents: contents.collect::<Result<_>>()?,
+            numbers: (!batch.numbers.is_empty()).then(|| Float64Array::new(batch.numbers)),
+            large: batch
+                .large
+                .into_iter()
+                .map(|data| to_buffer(env, data))
+                .collect::<Result<_>>()?,
+            raw_paths: batch.raw_paths.into_iter().map(raw_path).collect::<Result<_>>()?,
             failures: batch.failures.into_iter().map(Into::into).collect(),
             root_failure: batch.root_failure.map(Into::into),
             is_last,

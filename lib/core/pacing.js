@@ -1,14 +1,14 @@
 'use strict';
 
 // Instant tasks follow one another in microtasks, so a long map of them would keep timers and I/O from
-// ever running. This tells maps when to let the event loop turn. A map whose tasks wait for anything
+// ever running. The batches of many walks would do the same. This tells them when to let the event loop turn. A map whose tasks wait for anything
 // real is never held up, because the loop turns by itself.
 //
 // The clock and the wake come from the addon, so that no fake timer can stop them.
 
-const { EventLoop, realTime } = require('../core/addon.js');
+const { EventLoop, realTime } = require('./addon.js');
 
-/** How long maps run before they ask for a turn, and how much longer before they wait for it. */
+/** How long they run before they ask for a turn, and how much longer before they wait for it. */
 const ASK_AFTER_MS = 1;
 const WAIT_AFTER_MS = 4;
 /** While pulls are quick, the clock is read only once in this many. */
@@ -54,10 +54,13 @@ const pacer = new Pacer();
 /** Call it before each pull. */
 const mustYield = () => --pacer.countdown <= 0 && pacer.isOverdue();
 
+/** The same for steps that are few and slow, such as the batches of a walk. */
+const isOverdue = () => pacer.isOverdue();
+
 /** @param {(value: void) => void} callback It must not throw. */
 function afterTurn(callback) {
   pacer.waiters.push(callback);
   if (!pacer.isTurnAwaited) pacer.askForTurn();
 }
 
-module.exports = { mustYield, afterTurn };
+module.exports = { mustYield, isOverdue, afterTurn };

@@ -1,0 +1,11 @@
+//! An open directory, and what can be done to its entries by name.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub use unix::{Directory, metadata_of, open_file};
+#[cfg(windows)]
+pub use windows::{Directory, metadata_of, open_file};

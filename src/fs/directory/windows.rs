@@ -1,0 +1,95 @@
+//! Win32 opens files only by path, so a directory is its path, and is checked not to be a link.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, FileType};
+use std::io;
+use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::fs::metadata::{Kind, Metadata};
+
+const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
+/// From 1601 to 1970, in the 100 ns ticks of a `FILETIME`.
+const EPOCH_TICKS: i64 = 116_444_736_000_000_000;
+
+pub struct Directory(PathBuf);
+
+pub fn open_file(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+pub fn metadata_of(file: &File) -> io::Result<Metadata> {
+    let (metadata, information) = (file.metadata()?, winapi_util::file::information(file)?);
+    let kind = kind_of(metadata.file_type());
+    let format = match kind {
+        Kind::Directory => 0o040_000,
+        Kind::Symlink => 0o120_000,
+        Kind::File | Kind::Other => 0o100_000,
+    };
+    let modified_ms = (metadata.last_write_time() as i64 - EPOCH_TICKS) as f64 / 1e4;
+    Ok(Metadata {
+        kind,
+        size: metadata.len(),
+        identity: (information.volume_serial_number(), information.file_index()),
+        blocks: metadata.len().div_ceil(512),
+        modified_ms,
+        changed_ms: modified_ms,
+        mode: format | if metadata.permissions().readonly() { 0o444 } else { 0o666 },
+        links: information.number_of_links(),
+    })
+}
+
+fn metadata_at(path: &Path, follows_links: bool) -> io::Result<Metadata> {
+    let links = if follows_links { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
+    let flags = FILE_FLAG_BACKUP_SEMANTICS | links;
+    metadata_of(&File::options().access_mode(0).custom_flags(flags).open(path)?)
+}
+
+impl Directory {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self(path.into()))
+    }
+
+    pub fn open_child(&self, name: &OsStr) -> io::Result<Self> {
+        let path = self.0.join(name);
+        let is_directory = path.symlink_metadata()?.is_dir();
+        is_directory.then_some(Self(path)).ok_or(io::ErrorKind::NotADirectory.into())
+    }
+
+    pub fn open_file(&self, name: &OsStr, follows_links: bool) -> io::Result<File> {
+        let path = self.0.join(name);
+        if !follows_links && path.symlink_metadata()?.is_symlink() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        File::open(path)
+    }
+
+    pub fn metadata(&self, name: &OsStr, follows_links: bool) -> io::Result<Metadata> {
+        metadata_at(&self.0.join(name), follows_links)
+    }
+
+    pub fn identity(&self) -> io::Result<(u64, u64)> {
+        Ok(metadata_at(&self.0, true)?.identity)
+    }
+
+    /// Calls `visit` for each entry until it returns false.
+    pub fn list(&self, mut visit: impl FnMut(&OsStr, Option<Kind>) -> bool) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            if !visit(&entry.file_name(), entry.file_type().ok().map(kind_of)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn kind_of(file_type: FileType) -> Kind {
+    match file_type {
+        _ if file_type.is_file() => Kind::File,
+        _ if file_type.is_dir() => Kind::Directory,
+        _ if file_type.is_symlink() => Kind::Symlink,
+        _ => Kind::Other,
+    }
+}

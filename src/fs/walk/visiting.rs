@@ -1,0 +1,122 @@
+//! Reads, hashes or stats the regular files of a directory.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use super::batch::{LARGE_CONTENTS, SMALL_FILE};
+use super::job::{Folder, Job};
+use super::worker::{Details, Worker};
+use crate::fs::contents;
+use crate::fs::descriptors::open_patiently;
+use crate::fs::directory::{Directory, metadata_of};
+use crate::fs::failure::Failure;
+use crate::fs::metadata::Kind;
+
+/// Hashing this much takes about a turn, so what has been found is published first.
+const LONG_HASH: u64 = 4 << 20;
+
+enum Progress {
+    Done,
+    /// The file must wait until this many bytes are free.
+    Postponed(usize),
+}
+
+impl Worker<'_> {
+    pub fn visit(&mut self, folder: &Arc<Folder>, mut names: Vec<OsString>) -> Result<(), Failure> {
+        let directory =
+            self.cursor.enter(&folder.relative, folder.trail.last().map(AsRef::as_ref))?;
+        let mut needed = 0;
+        while let Some(name) = names.pop() {
+            match self.visit_file(folder, &directory, &name, &mut names) {
+                Ok(Progress::Done) => {}
+                Ok(Progress::Postponed(bytes)) => {
+                    names.push(name);
+                    needed = bytes;
+                    break;
+                }
+                Err(failure) => self.note_failure(failure, &folder.relative.join(name)),
+            }
+            let is_due = self.findings.batch.is_full() || self.findings.reserved > 0;
+            if self.context.is_cancelled() || (is_due && !self.outlet.publish(&mut self.findings)) {
+                break;
+            }
+        }
+        if !names.is_empty() {
+            self.findings.jobs.push((Job::Visit(Arc::clone(folder), names), needed));
+        }
+        self.cursor.leave(&folder.relative, directory);
+        Ok(())
+    }
+
+    /// Before a long hash, it gives `others` away to whichever worker is free.
+    fn visit_file(
+        &mut self,
+        folder: &Arc<Folder>,
+        directory: &Directory,
+        name: &OsStr,
+        others: &mut Vec<OsString>,
+    ) -> Result<Progress, Failure> {
+        let (options, is_cancelled) = (&self.context.options, &self.context.is_cancelled);
+        let opens = options.reads || options.hash.is_some();
+        let mut details = Details::default();
+        if !opens || options.max_size < u64::MAX {
+            details.metadata = Some(
+                directory.metadata(name, options.follows_links).map_err(Failure::of("lstat"))?,
+            );
+        }
+        if opens && details.metadata.is_none_or(|metadata| metadata.size <= options.max_size) {
+            let file = open_patiently(is_cancelled, "open", || {
+                directory.open_file(name, options.follows_links)
+            })?;
+            let metadata =
+                *details.metadata.insert(metadata_of(&file).map_err(Failure::of("fstat"))?);
+            let size = metadata.size;
+            if metadata.kind != Kind::File {
+                return Ok(Progress::Done);
+            } else if options.reads {
+                let is_large = size > SMALL_FILE as u64 && size <= contents::MAX_SIZE;
+                if is_large && !self.outlet.reserve(&mut self.findings, size as usize) {
+                    return Ok(Progress::Postponed(size as usize));
+                }
+                self.read(file, size, &mut details).map_err(Failure::of("read"))?;
+            } else if let Some(algorithm) = options.hash {
+                if size > LONG_HASH {
+                    self.findings
+                        .jobs
+                        .push((Job::Visit(Arc::clone(folder), std::mem::take(others)), 0));
+                    self.outlet.publish(&mut self.findings);
+                }
+                let hash = algorithm.hash_file(file, size, &mut self.hash_buffer, is_cancelled);
+                details.hash = Some(hash.map_err(Failure::of("read"))?);
+            }
+        }
+        // If it is no longer a regular file, it counts as having vanished.
+        if details.metadata.is_some_and(|metadata| metadata.kind == Kind::File) {
+            self.emit(folder, name, Kind::File, details);
+        }
+        Ok(Progress::Done)
+    }
+
+    fn read(&mut self, file: File, size: u64, details: &mut Details) -> io::Result<()> {
+        let batch = &mut self.findings.batch;
+        let start = batch.small.len();
+        let large = if size > SMALL_FILE as u64 {
+            Some(contents::read(file, size)?)
+        } else {
+            // One allocation serves the whole batch.
+            batch.small.reserve_exact((2 * SMALL_FILE + 1).saturating_sub(start));
+            contents::append(file, size, &mut batch.small)
+                .inspect_err(|_| batch.small.truncate(start))?;
+            // The file may be larger than it said.
+            (batch.small.len() - start > SMALL_FILE).then(|| batch.small.drain(start..).collect())
+        };
+        let data = large.as_deref().unwrap_or(&batch.small[start..]);
+        details.hash = self.context.options.hash.map(|algorithm| algorithm.hash(data));
+        let length = if large.is_some() { LARGE_CONTENTS } else { data.len() as f64 };
+        details.contents = Some((length, data.is_ascii()));
+        batch.large.extend(large);
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! What one worker has for the length of a turn, and how it adds an entry to its batch.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use super::batch::{Batch, NO_CONTENTS};
+use super::cursor::Cursor;
+use super::job::{Context, Folder, Job, Outlet};
+use super::state::Findings;
+use crate::fs::failure::Failure;
+use crate::fs::metadata::{Kind, Metadata};
+
+pub struct Worker<'a> {
+    pub context: &'a Context,
+    pub outlet: &'a dyn Outlet,
+    pub cursor: Cursor<'a>,
+    pub findings: Findings<Job>,
+    pub hash_buffer: Vec<u8>,
+    path: Vec<u8>,
+}
+
+/// What an entry has beyond its path and kind.
+#[derive(Default)]
+pub struct Details {
+    pub metadata: Option<Metadata>,
+    /// Their length or `LARGE_CONTENTS`, and whether they are ASCII. They are in the batch already.
+    pub contents: Option<(f64, bool)>,
+    pub hash: Option<String>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(context: &'a Context, outlet: &'a dyn Outlet) -> Self {
+        let cursor =
+            Cursor::new(context.root.absolute(), &context.root_identity, &context.is_cancelled);
+        let findings = Findings { batch: Batch::default(), jobs: Vec::new(), reserved: 0 };
+        Self { context, outlet, cursor, findings, hash_buffer: Vec::new(), path: Vec::new() }
+    }
+
+    pub fn emit(&mut self, folder: &Folder, name: &OsStr, kind: Kind, details: Details) {
+        let (options, batch) = (&self.context.options, &mut self.findings.batch);
+        self.path.clone_from(&folder.prefix);
+        self.path.extend_from_slice(name.as_encoded_bytes());
+        batch.push(&self.path, kind);
+        if options.hash.is_some() {
+            batch.push_text(details.hash.as_deref());
+        }
+        if options.reads {
+            let (length, is_ascii) = details.contents.unwrap_or((NO_CONTENTS, false));
+            batch.numbers.extend([length, is_ascii.into()]);
+        }
+        if let Some(metadata) = details.metadata.filter(|_| options.has_stats) {
+            batch.numbers.extend(metadata.numbers());
+        }
+    }
+
+    /// An entry that has vanished meanwhile is no failure.
+    pub fn note_failure(&mut self, failure: Failure, relative: &Path) {
+        if !failure.is_absence() {
+            let path = self.context.root.shown(relative);
+            self.findings.batch.failures.push(Failure { path, ..failure });
+        }
+    }
+}
