@@ -3,6 +3,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
+const fc = require('fast-check');
 const Bagpipe = require('..');
 const { walk } = require('../fs');
 const { reportOf } = require('./support/helpers');
@@ -290,4 +291,26 @@ test.each([
     }
   }
   expect([new Set(texts), texts.length < 40]).toEqual([new Set(['inside']), true]);
+});
+
+test('any bytes are decoded as Node decodes them, in a file of any size', async () => {
+  const piece = fc.oneof(
+    fc.string({ unit: 'binary', maxLength: 4 }).map((text) => [...Buffer.from(text)]),
+    fc.array(fc.constantFrom(0, 0x80, 0xa0, 0xbb, 0xbf, 0xc0, 0xc2, 0xe0, 0xed, 0xef, 0xf0, 0xf4)),
+  );
+  const small = fc.sample(fc.array(piece), { seed: 1, numRuns: 1000 }).map((list) => list.flat());
+  const contents = [
+    ...small.map((bytes) => Buffer.from(bytes)),
+    Buffer.from('\ufeffwith a mark'),
+    // Conversion takes the first over the size of a small file, and the second under it.
+    Buffer.alloc(200_000, 'abcdé'),
+    Buffer.alloc(300_000, '語'),
+    Buffer.alloc(3e6 + 1, '😀'),
+  ];
+  const entries = await walk(makeTree({ ...contents }), {
+    read: 'UTF-8',
+    relative: true,
+  }).toArray();
+  const texts = Object.fromEntries(entries.map((entry) => [entry.path, entry.data]));
+  expect(texts).toEqual({ ...contents.map(String) });
 });

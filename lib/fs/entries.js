@@ -24,33 +24,41 @@ const NO_CONTENTS = -1;
 const LARGE_CONTENTS = -2;
 
 /**
+ * `Math.floor` changes no value here. It lets V8 hold whole numbers in the object, and not each in a box.
  * @param {Float64Array} numbers
  * @param {number} at
  */
 const statsAt = (numbers, at) => ({
-  size: numbers[at],
-  blocks: numbers[at + 1],
+  size: Math.floor(numbers[at]),
+  blocks: Math.floor(numbers[at + 1]),
   mtimeMs: numbers[at + 2],
   ctimeMs: numbers[at + 3],
-  mode: numbers[at + 4],
-  dev: numbers[at + 5],
-  ino: numbers[at + 6],
-  nlink: numbers[at + 7],
+  mode: Math.floor(numbers[at + 4]),
+  dev: Math.floor(numbers[at + 5]),
+  ino: Math.floor(numbers[at + 6]),
+  nlink: Math.floor(numbers[at + 7]),
 });
 
 /**
- * @param {string[]} texts
- * @param {string} kinds
- * @param {boolean} hasHashes
+ * Each shape has a literal of its own, because a property that is added later costs an allocation.
+ * @param {import('../binding').Entries} batch
+ * @param {import('../binding').WalkOptions} options
  */
-function entriesOf(texts, kinds, hasHashes) {
+function entriesOf({ text, kinds, numbers }, options) {
+  const [texts, hasHashes] = [JSON.parse(text), options.hash !== undefined];
+  const [width, statsOffset] = [(numbers?.length ?? 0) / kinds.length, options.read ? 2 : 0];
   /** @type {Entry[]} */
   const entries = new Array(kinds.length);
   for (let index = 0; index < kinds.length; index++) {
     const type = TYPES_BY_CODE[kinds.charCodeAt(index)];
     const path = texts[hasHashes ? 2 * index : index];
     const hash = hasHashes ? texts[2 * index + 1] : null;
-    entries[index] = hash === null ? { path, type } : { path, type, hash };
+    if (options.stats && numbers) {
+      const stats = statsAt(numbers, index * width + statsOffset);
+      entries[index] = hash === null ? { path, type, stats } : { path, type, hash, stats };
+    } else {
+      entries[index] = hash === null ? { path, type } : { path, type, hash };
+    }
   }
   return entries;
 }
@@ -64,14 +72,14 @@ function entriesOf(texts, kinds, hasHashes) {
  */
 function addData(entries, { numbers, large }, encoding, errors) {
   const [unpacker, width] = [new Unpacker(), numbers.length / entries.length];
-  // For ASCII the two give the same text, and Latin-1 is a plain copy.
-  const forAscii = encoding === 'utf8' || encoding === 'utf-8' ? 'latin1' : encoding;
+  /** @type {(BufferEncoding | undefined)[]} By the `Form` of `src/fs/walk/text.rs`. */
+  const encodings = [encoding, 'latin1', 'utf16le'];
   return entries.filter((entry, index) => {
     const length = numbers[index * width];
     if (length === NO_CONTENTS) return true;
     try {
       const contents = length === LARGE_CONTENTS ? /** @type {Buffer} */ (large.shift()) : length;
-      entry.data = unpacker.next(contents, numbers[index * width + 1] ? forAscii : encoding);
+      entry.data = unpacker.next(contents, encodings[numbers[index * width + 1]]);
       return true;
     } catch (error) {
       errors.push(Object.assign(/** @type {Error} */ (error), { path: entry.path }));
@@ -85,20 +93,14 @@ function addData(entries, { numbers, large }, encoding, errors) {
  * @param {import('../binding').WalkOptions} options
  * @param {BufferEncoding | undefined} encoding
  */
-function unpackEntries({ text, kinds, numbers, large, rawPaths, failures }, options, encoding) {
+function unpackEntries(batch, options, encoding) {
+  const { numbers, large, rawPaths, failures } = batch;
   /** @type {unknown[]} */
   const errors = failures.map((failure) => systemError(failure, failure.path));
-  const entries = entriesOf(JSON.parse(text), kinds, options.hash !== undefined);
+  const entries = entriesOf(batch, options);
   for (const [index, path] of rawPaths) entries[index].pathBuffer = path;
-  if (!numbers) return { entries, errors };
-  const width = numbers.length / entries.length;
-  for (let index = 0; options.stats && index < entries.length; index++) {
-    entries[index].stats = statsAt(numbers, index * width + (options.read ? 2 : 0));
-  }
-  return {
-    entries: options.read ? addData(entries, { numbers, large }, encoding, errors) : entries,
-    errors,
-  };
+  if (!options.read || !numbers) return { entries, errors };
+  return { entries: addData(entries, { numbers, large }, encoding, errors), errors };
 }
 
 module.exports = { TYPES, unpackEntries };

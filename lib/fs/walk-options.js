@@ -85,6 +85,7 @@ function parseWalkOptions(given) {
         .map((type) => type[0])
         .join(''),
       read: reading !== false,
+      decodeUtf8: /^utf-?8$/i.test(`${reading}`),
       hash: get('hash', algorithm, undefined),
       stats: get('stats', check.boolean, false),
       maxSize: get('maxSize', check.notNegative, Infinity),

@@ -20,7 +20,7 @@ pub struct Batch {
     /// are hashed. Parsing gives each string memory of its own, which slicing one long string would not.
     pub text: Vec<u8>,
     pub kinds: String,
-    /// For each entry, the length of its contents and whether they are ASCII, if files are read, and
+    /// For each entry, the length and the `Form` of its contents, if files are read, and
     /// then its stats if those are wanted.
     pub numbers: Vec<f64>,
     /// The contents of the small files, one after another.
@@ -34,11 +34,12 @@ pub struct Batch {
 
 impl Batch {
     pub fn push(&mut self, path: &[u8], kind: Kind) {
-        let text = str::from_utf8(path).map_or_else(|_| String::from_utf8_lossy(path), Into::into);
-        if text.as_bytes() != path {
+        if let Ok(text) = str::from_utf8(path) {
+            self.push_text(Some(text));
+        } else {
             self.raw_paths.push((self.kinds.len(), path.to_vec()));
+            self.push_text(Some(&String::from_utf8_lossy(path)));
         }
-        self.push_text(Some(&text));
         self.kinds.push(char::from(kind as u8));
     }
 

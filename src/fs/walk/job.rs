@@ -15,6 +15,7 @@ use crate::fs::metadata::Kind;
 pub struct Options {
     pub kinds: Vec<Kind>,
     pub reads: bool,
+    pub decodes_utf8: bool,
     pub hash: Option<Algorithm>,
     pub has_stats: bool,
     /// A larger file is neither read nor hashed.

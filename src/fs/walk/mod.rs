@@ -11,6 +11,7 @@ mod listing;
 mod repository;
 mod root;
 mod state;
+mod text;
 mod visiting;
 mod worker;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::batch::{LARGE_CONTENTS, SMALL_FILE};
 use super::job::{Folder, Job};
+use super::text::{self, Form};
 use super::worker::{Details, Worker};
 use crate::fs::contents;
 use crate::fs::descriptors::open_patiently;
@@ -102,7 +103,7 @@ impl Worker<'_> {
     fn read(&mut self, file: File, size: u64, details: &mut Details) -> io::Result<()> {
         let batch = &mut self.findings.batch;
         let start = batch.small.len();
-        let large = if size > SMALL_FILE as u64 {
+        let mut large = if size > SMALL_FILE as u64 {
             Some(contents::read(file, size)?)
         } else {
             // One allocation serves the whole batch.
@@ -114,8 +115,20 @@ impl Worker<'_> {
         };
         let data = large.as_deref().unwrap_or(&batch.small[start..]);
         details.hash = self.context.options.hash.map(|algorithm| algorithm.hash(data));
-        let length = if large.is_some() { LARGE_CONTENTS } else { data.len() as f64 };
-        details.contents = Some((length, data.is_ascii()));
+        let (form, converted) =
+            if self.context.options.decodes_utf8 { text::prepare(data) } else { (Form::Raw, None) };
+        if let Some(converted) = converted {
+            batch.small.truncate(start);
+            if converted.len() > SMALL_FILE {
+                large = Some(converted);
+            } else {
+                large = None;
+                batch.small.extend(converted);
+            }
+        }
+        let small_length = (batch.small.len() - start) as f64;
+        details.contents =
+            Some((if large.is_some() { LARGE_CONTENTS } else { small_length }, form));
         batch.large.extend(large);
         Ok(())
     }

@@ -7,6 +7,7 @@ use super::batch::{Batch, NO_CONTENTS};
 use super::cursor::Cursor;
 use super::job::{Context, Folder, Job, Outlet};
 use super::state::Findings;
+use super::text::Form;
 use crate::fs::failure::Failure;
 use crate::fs::metadata::{Kind, Metadata};
 
@@ -23,8 +24,8 @@ pub struct Worker<'a> {
 #[derive(Default)]
 pub struct Details {
     pub metadata: Option<Metadata>,
-    /// Their length or `LARGE_CONTENTS`, and whether they are ASCII. They are in the batch already.
-    pub contents: Option<(f64, bool)>,
+    /// Their length or `LARGE_CONTENTS`, and their form. They are in the batch already.
+    pub contents: Option<(f64, Form)>,
     pub hash: Option<String>,
 }
 
@@ -45,8 +46,8 @@ impl<'a> Worker<'a> {
             batch.push_text(details.hash.as_deref());
         }
         if options.reads {
-            let (length, is_ascii) = details.contents.unwrap_or((NO_CONTENTS, false));
-            batch.numbers.extend([length, is_ascii.into()]);
+            let (length, form) = details.contents.unwrap_or((NO_CONTENTS, Form::Raw));
+            batch.numbers.extend([length, (form as u8).into()]);
         }
         if let Some(metadata) = details.metadata.filter(|_| options.has_stats) {
             batch.numbers.extend(metadata.numbers());

@@ -17,6 +17,7 @@ pub struct WalkOptions<'env> {
     /// The first letter of each type to yield.
     pub kinds: String,
     pub read: bool,
+    pub decode_utf8: bool,
     pub hash: Option<String>,
     pub stats: bool,
     pub max_size: f64,
@@ -77,6 +78,7 @@ impl Walker {
         let options = Options {
             kinds,
             reads: options.read,
+            decodes_utf8: options.decode_utf8,
             hash: algorithm_named(options.hash)?,
             has_stats: options.stats,
             max_size: options.max_size as u64,
