@@ -190,6 +190,7 @@ test('a directory in which nothing can match is not opened', async () => {
       '{src,lib}/**',
       'packages/*/package.json',
       '@(src|lib)/!(a).js',
+      '!(data)/**/*.js',
       ['**', '!data/**'],
     ];
     const options = [
@@ -205,7 +206,7 @@ test('a directory in which nothing can match is not opened', async () => {
   const counts = await reportOf(main, { context: root }).finally(() =>
     fs.chmodSync(`${root}/data`, 0o755),
   );
-  expect(counts).toEqual([1, 1, 1, 1, 3, 3, 3, 3]);
+  expect(counts).toEqual([1, 1, 1, 1, 1, 3, 3, 3, 3]);
 });
 
 describeWith(['perl'], 'a file that another process holds a lease on', () => {
@@ -247,6 +248,27 @@ test('a relative path means what it meant at the call', async () => {
     );
   };
   expect(await reportOf(main, { cwd: root })).toEqual(['outer', true, 'missing']);
+});
+
+test('a relative path is read from the working directory, whatever has become of its name', async () => {
+  const root = makeTree({ 'old/in/file': 'real', 'other/in/file': 'other' });
+  const main = async (root) => {
+    const fs = require('node:fs');
+    const { hashFile, readFile } = require(`${ROOT}/fs`);
+    const expected = await hashFile('file', 'md5');
+    const renamed = Buffer.from(`${root}/\xff`, 'latin1');
+    fs.renameSync(`${root}/old`, renamed);
+    fs.renameSync(`${root}/other`, `${root}/old`);
+    const results = [await readFile('file', 'utf8'), (await hashFile('file', 'md5')) === expected];
+    fs.renameSync(renamed, `${root}/shut`);
+    fs.chmodSync(`${root}/shut`, 0);
+    if (process.getuid() === 0) process.setuid(65534);
+    console.log(JSON.stringify([...results, await readFile('file', 'utf8')]));
+  };
+  const report = await reportOf(main, { cwd: `${root}/old/in`, context: root }).finally(() =>
+    fs.chmodSync(`${root}/shut`, 0o755),
+  );
+  expect(report).toEqual(['real', true, 'real']);
 });
 
 test('a file above the bound on bytes is read only when the consumer asks for it', async () => {
@@ -308,7 +330,7 @@ test('many walks at once leave turns for the event loop and for a read', async (
 test('walks work, quietly, in little address space', async () => {
   const main = async (root) => {
     const { walk } = require(`${ROOT}/fs`);
-    const walks = Array.from({ length: 20 }, () => walk(root, { read: true }).toArray());
+    const walks = Array.from({ length: 20 }, () => walk(root, { read: true, limit: 16 }).toArray());
     console.log((await Promise.all(walks)).flat().length);
   };
   // Node's own need differs between versions, so the bound is set from what an idle process has.

@@ -122,7 +122,7 @@ describe('memory', () => {
       const use = (pipe) =>
         pipe.map([1, 2, 3], Number, { timeout: 1e7 }).then(() => new WeakRef(pipe));
       const weak = await use(new Bagpipe(1));
-      await settle().then(gc);
+      await settle().then(() => gc());
       console.log(weak.deref() === undefined);
     };
     expect(await reportOf(main, { flags: ['--expose-gc'] })).toBe(true);
@@ -142,8 +142,9 @@ describe('memory', () => {
       for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
       pipe.resume();
       await until(() => pipe.size === 4);
-      // V8 gives freed pages back on another thread.
-      await until(() => gc() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
+      // V8 gives freed pages back on another thread, and from Node 24 only as a last resort.
+      const collect = () => gc() ?? gc({ type: 'major', flavor: 'last-resort' });
+      await until(() => collect() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
       release('first');
       await pipe.onIdle();
       console.log(JSON.stringify(results));

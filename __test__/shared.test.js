@@ -209,7 +209,7 @@ function suite(startPeer, extraOptions) {
   test('a pipe that holds a slot is not collected, though nothing refers to it', async () => {
     const main = async (shared) => {
       await new Promise((started) => void new Bagpipe(1, { shared }).add(() => never(started())));
-      for (const _ of 'abc') await sleep(20).then(gc);
+      for (const _ of 'abc') await sleep(20).then(() => gc());
       const second = new Bagpipe(1, { shared }).add(() => 'ran', { maxWait: 100 });
       console.log(JSON.stringify(await second.catch((error) => error.name)));
     };

@@ -119,6 +119,8 @@ test.each([
   [['.', { include: '(auth)/**' }], 'write `@(a|b)` for a choice'],
   [['.', { include: 'v{1..10}' }], 'a range is of single digits'],
   [['.', { include: 'src/**.js' }], '`**` must stand alone'],
+  [['.', { include: '{src/,lib/}' }], 'put the `/` after the `}`'],
+  [['.', { include: 'a.{1..3}' }], 'for each `.` in a glob that has a range'],
   [['.', { include: 'src\\lib' }], 'Separate names with `/`'],
   [['.', { hash: 'crc32' }], "`hash` to be one of 'sha256'"],
   [['.', { maxSize: -1 }], '`maxSize` to be a number, 0 or more'],

@@ -71,7 +71,7 @@ async function watchResources() {
   const count = (name) => fs.readdirSync(`/proc/self/${name}`).length;
   const samples = [];
   while (isOn()) {
-    await sleep(500).then(gc);
+    await sleep(500).then(() => gc());
     samples.push({
       megabytes: Math.round(process.memoryUsage.rss() / 2 ** 20),
       descriptors: count('fd'),

@@ -1,8 +1,8 @@
 'use strict';
 
 // Instant tasks follow one another in microtasks, so a long map of them would keep timers and I/O from
-// ever running. The batches of many walks would do the same. This tells them when to let the event loop turn. A map whose tasks wait for anything
-// real is never held up, because the loop turns by itself.
+// ever running. The entries of many walks would do the same. This tells them when to let the event loop
+// turn. A map whose tasks wait for anything real is never held up, because the loop turns by itself.
 //
 // The clock and the wake come from the addon, so that no fake timer can stop them.
 

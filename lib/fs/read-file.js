@@ -1,6 +1,7 @@
 'use strict';
 
-// `readFile` and `hashFile`. For `readFile`, unusual arguments and files are passed to `fs.readFile`, so their errors are Node's.
+// `readFile` and `hashFile`. For `readFile`, unusual arguments and files are passed to `fs.readFile`, so
+// their errors are Node's.
 
 const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../core/addon.js');
@@ -24,7 +25,7 @@ class Read extends Scope {
   constructor(path, encoding, signal, callback) {
     super();
     this.path = path;
-    /** Fixed now, so that a later `chdir` changes nothing. */
+    /** For Node, if the read is left to it after a `chdir`. */
     this.absolute = absolutePath(path);
     this.encoding = encoding;
     this.signal = signal;
@@ -83,7 +84,7 @@ class Reads {
   begin(read) {
     const id = this.freeIds.pop() ?? this.pending.length;
     this.pending[id] = read;
-    this.native.request(id, read.absolute);
+    this.native.request(id, read.path);
   }
 
   wake() {

@@ -5,7 +5,7 @@
 
 const { Walker } = require('../core/addon.js');
 const { invalid, typeErrors } = require('../core/errors.js');
-const { afterTurn, isOverdue } = require('../core/pacing.js');
+const { afterTurn, isOverdue, mustYield } = require('../core/pacing.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { unpackEntries } = require('./entries');
 const { nativePath } = require('./paths');
@@ -99,6 +99,7 @@ class Walk {
   /** @returns {Promise<IteratorResult<Entry, undefined>>} */
   next() {
     if (this.#isExhausted()) return Promise.resolve({ value: undefined, done: true });
+    if (mustYield()) return new Promise(afterTurn).then(() => this.next());
     const value = this.#batches.options.signal?.aborted ? undefined : this.#entries.pop();
     if (value) return Promise.resolve({ value, done: false });
     return this.#load().then(() => this.next());

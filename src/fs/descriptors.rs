@@ -1,7 +1,7 @@
 //! Opens a file, waiting if the process has no descriptor left, or another process has a lease on it.
 //!
-//! The system bounds the wait for a lease. That for a descriptor is counted for the whole process, so that a long backlog of opens fails within one wait
-//! and not one each.
+//! The system bounds the wait for a lease. That for a descriptor is counted for the whole process, so that
+//! a long backlog of opens fails within one wait and not one each.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, Ordering};

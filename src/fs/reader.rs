@@ -66,7 +66,10 @@ impl Reader {
         Self(Arc::new(Shared { algorithm, state, waker, is_cancelled }))
     }
 
+    /// A relative path is fixed now, so that a later `chdir` changes nothing.
     pub fn request(&self, id: u32, path: PathBuf) {
+        let is_kept = path.is_absolute() || path.as_os_str().is_empty();
+        let path = if is_kept { path } else { from_working_directory(path) };
         update(&self.0, |state| state.wanted.push_back((id, path)));
     }
 
@@ -80,6 +83,17 @@ impl Drop for Reader {
         self.0.is_cancelled.store(true, Ordering::Relaxed);
         self.0.state.lock().wanted.clear();
     }
+}
+
+/// If the working directory has been removed, the path is kept, and the read will report that.
+fn from_working_directory(path: PathBuf) -> PathBuf {
+    // On Unix, `absolute` would drop the `.` of `file/.`, which must fail.
+    let absolute = if cfg!(windows) {
+        std::path::absolute(&path)
+    } else {
+        std::env::current_dir().map(|directory| directory.join(&path))
+    };
+    absolute.unwrap_or(path)
 }
 
 /// Changes the state, and then adds a worker if a file waits and every worker is busy.
@@ -135,8 +149,22 @@ impl Work for Shared {
 impl Shared {
     fn perform(&self, path: &Path, buffer: &mut Vec<u8>) -> Result<Outcome, Failure> {
         // Look before opening: even a brief open of a FIFO would take its writer's data.
-        let metadata = fs::metadata(path).map_err(Failure::of("open"))?;
-        let Some(algorithm) = self.algorithm else { return self.read(path, &metadata) };
+        let metadata = fs::metadata(path).map_err(Failure::of("open"));
+        let Some(algorithm) = self.algorithm else {
+            return match metadata {
+                // The path as it was given may work, if the fault is above the working directory.
+                Err(Failure { error, .. })
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::InvalidFilename
+                    ) =>
+                {
+                    Ok(Outcome::Declined)
+                }
+                metadata => self.read(path, &metadata?),
+            };
+        };
+        let metadata = metadata?;
         if metadata.is_dir() {
             return Err(Failure::of("read")(ErrorKind::IsADirectory.into()));
         } else if !metadata.is_file() {

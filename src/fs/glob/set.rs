@@ -48,19 +48,28 @@ impl Set {
 
     /// Whether a path that begins with `prefix` could match.
     pub fn may_match_after(&self, prefix: &str) -> bool {
-        let outlines = self.guarded.iter().map(|guarded| &guarded.outline);
-        self.regular.iter().chain(outlines).any(|automaton| automaton.scan(prefix, |_| {}))
+        self.regular.as_ref().is_some_and(|regular| regular.scan(prefix, |_| {}))
+            || self.guarded.iter().any(|guarded| guarded.follow(prefix).may_go_on)
     }
 }
 
+struct Reach {
+    is_match: bool,
+    may_go_on: bool,
+}
+
 impl Guarded {
-    /// Follows every position at which a part can end, so the time is polynomial whatever the pattern.
     fn matches(&self, subject: &str) -> bool {
-        let mut positions = Vec::from_iter(self.outline.matches_a_prefix_of(subject).then_some(0));
+        self.outline.matches_a_prefix_of(subject) && self.follow(subject).is_match
+    }
+
+    /// Follows every position at which a part can end, so the time is polynomial whatever the pattern.
+    fn follow(&self, subject: &str) -> Reach {
+        let (mut positions, mut may_go_on) = (vec![0], false);
         for (index, part) in self.parts.iter().enumerate() {
             let mut ends = Vec::new();
             for start in positions {
-                part.scan(&subject[start..], |length| ends.push(start + length));
+                may_go_on |= part.scan(&subject[start..], |length| ends.push(start + length));
             }
             ends.sort_unstable();
             ends.dedup();
@@ -69,6 +78,6 @@ impl Guarded {
             }
             positions = ends;
         }
-        !positions.is_empty()
+        Reach { is_match: !positions.is_empty(), may_go_on }
     }
 }

@@ -160,6 +160,9 @@ impl<'a> Parser<'a> {
                 '/' if is_in_extglob => {
                     return Err("`(…)` cannot hold a `/`. Use `{a/b,c}` for a choice of paths");
                 }
+                '/' if !self.groups.is_empty() && self.continuation().is_empty() => {
+                    return Err("for directories only, put the `/` after the `}`");
+                }
                 '.' if !self.groups.is_empty()
                     && (before.ends_with('.')
                         || self.rest.trim_start_matches('\\').starts_with('.')) =>
