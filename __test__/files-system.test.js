@@ -136,6 +136,24 @@ describe('under ulimit -n 64', () => {
     const context = { root: largeTree(), takenFor };
     expect(await reportOf(main, { context, descriptors: 64 })).toEqual(expected);
   });
+
+  // A wait for each of the 200 directories would outlast the test.
+  test.each([1, 2])('with %i left, a walk that goes on past errors waits once', async (free) => {
+    const main = async ({ root, free }) => {
+      const fs = require('node:fs');
+      const { walk } = require(`${ROOT}/fs`);
+      const [{ stdout }, taken, codes] = [process, [], new Set()];
+      try {
+        for (;;) taken.push(fs.openSync('/dev/null'));
+      } catch {
+        taken.slice(0, free).forEach((descriptor) => fs.closeSync(descriptor));
+      }
+      await walk(root, { read: true, limit: 1, onError: ({ code }) => codes.add(code) }).toArray();
+      stdout.write(JSON.stringify([...codes]));
+    };
+    const context = { root: largeTree(), free };
+    expect(await reportOf(main, { context, descriptors: 64 })).toEqual(['EMFILE']);
+  });
 });
 
 test.each(['left', 'aborted', 'abandoned'])(
@@ -254,7 +272,7 @@ test('a relative path is read from the working directory, whatever has become of
   const root = makeTree({ 'old/in/file': 'real', 'other/in/file': 'other' });
   const main = async (root) => {
     const fs = require('node:fs');
-    const { hashFile, readFile } = require(`${ROOT}/fs`);
+    const { hashFile, readFile, walk } = require(`${ROOT}/fs`);
     const expected = await hashFile('file', 'md5');
     const renamed = Buffer.from(`${root}/\xff`, 'latin1');
     fs.renameSync(`${root}/old`, renamed);
@@ -263,12 +281,14 @@ test('a relative path is read from the working directory, whatever has become of
     fs.renameSync(renamed, `${root}/shut`);
     fs.chmodSync(`${root}/shut`, 0);
     if (process.getuid() === 0) process.setuid(65534);
-    console.log(JSON.stringify([...results, await readFile('file', 'utf8')]));
+    const [{ hash }] = await walk('.', { hash: 'md5' }).toArray();
+    results.push(await readFile('file', 'utf8'), (await hashFile('file', 'md5')) === expected);
+    console.log(JSON.stringify([...results, hash === expected]));
   };
   const report = await reportOf(main, { cwd: `${root}/old/in`, context: root }).finally(() =>
     fs.chmodSync(`${root}/shut`, 0o755),
   );
-  expect(report).toEqual(['real', true, 'real']);
+  expect(report).toEqual(['real', true, 'real', true, true]);
 });
 
 test('a file above the bound on bytes is read only when the consumer asks for it', async () => {

@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const Bagpipe = require('..');
 const { hashFile, walk } = require('../fs');
-const { onLinux } = require('./support/helpers');
+const { onLinux, reportOf } = require('./support/helpers');
 const { useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -81,6 +81,26 @@ test("xxh3 agrees with xxHash's published vectors", async () => {
 onLinux()('a file that reports no size is hashed to its end', async () => {
   const expected = createHash('md5').update(fs.readFileSync('/proc/version')).digest('hex');
   expect(await hashFile('/proc/version', 'md5')).toBe(expected);
+});
+
+onLinux()('long hashes hold up no other walk, and follow a file that is replaced', async () => {
+  const tree = makeTree({ 'huge/a': '', 'huge/b': '', 'small/a': 'a', 'small/b': 'b' });
+  // Each would take many minutes.
+  for (const name of 'ab') fs.truncateSync(`${tree}/huge/${name}`, 2 ** 40);
+  const main = async (tree) => {
+    const fs = require('node:fs');
+    const { hashFile, walk } = require(`${ROOT}/fs`);
+    const hashesIn = async (name) =>
+      (await walk(`${tree}/${name}`, { hash: 'md5' }).toArray()).map(({ hash }) => hash).sort();
+    const long = Promise.all(Array.from({ length: 10 }, () => hashesIn('huge')));
+    for (const name of 'ab') hashFile(`${tree}/huge/${name}`, 'md5');
+    await until(() => /rchar: (\d+)/.exec(fs.readFileSync('/proc/self/io'))[1] > 200e6);
+    const small = await hashesIn('small');
+    for (const name of 'ab') fs.renameSync(`${tree}/small/${name}`, `${tree}/huge/${name}`);
+    process.stdout.write(JSON.stringify([small, ...(await long)]), () => process.exit());
+  };
+  const expected = [...'ab'].map((text) => createHash('md5').update(text).digest('hex'));
+  expect(await reportOf(main, { context: tree })).toEqual(Array(11).fill(expected));
 });
 
 test('each file has its own contents, in every encoding', async () => {

@@ -1,6 +1,5 @@
 'use strict';
 
-const { isAbsolute, resolve } = require('node:path');
 const { isUint8Array } = require('node:util').types;
 
 /**
@@ -16,21 +15,4 @@ function nativePath(path) {
     : undefined;
 }
 
-/**
- * The same file from any working directory. Only Windows folds `..`, as it does itself.
- * @param {string | Buffer} path
- */
-function absolutePath(path) {
-  if (path.length === 0) return path;
-  if (process.platform === 'win32') return resolve(`${path}`);
-  if (isAbsolute(`${path}`)) return path;
-  try {
-    const prefix = `${process.cwd()}/`;
-    return typeof path === 'string' ? prefix + path : Buffer.concat([Buffer.from(prefix), path]);
-  } catch {
-    // The working directory has been removed, which the read will report.
-    return path;
-  }
-}
-
-module.exports = { absolutePath, nativePath };
+module.exports = { nativePath };

@@ -7,7 +7,7 @@ const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../core/addon.js');
 const { expectFunction, invalid, raise } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
-const { absolutePath, nativePath } = require('./paths');
+const { nativePath } = require('./paths');
 const { scratch, systemError, Unpacker } = require('./unpack');
 const { algorithm } = require('./walk-options');
 
@@ -25,8 +25,6 @@ class Read extends Scope {
   constructor(path, encoding, signal, callback) {
     super();
     this.path = path;
-    /** For Node, if the read is left to it after a `chdir`. */
-    this.absolute = absolutePath(path);
     this.encoding = encoding;
     this.signal = signal;
     this.callback = callback;
@@ -41,26 +39,21 @@ class Read extends Scope {
    * @param {Unpacker} unpacker
    */
   unpack(outcome, unpacker) {
-    if (outcome === null) return;
     try {
-      if (typeof outcome !== 'number' && 'syscall' in outcome)
-        this.error = systemError(outcome, `${this.path}`);
-      else this.data = unpacker.next(outcome, this.encoding);
+      if (typeof outcome === 'number' || 'length' in outcome)
+        this.data = unpacker.next(outcome, this.encoding);
+      else if ('syscall' in outcome) this.error = systemError(outcome, `${this.path}`);
+      else this.path = outcome.moved ?? this.path;
     } catch (tooLongForAString) {
       this.error = tooLongForAString;
     }
-  }
-
-  /** Node's errors quote the path, so it gets the one that was given, if that still means the same. */
-  pathForNode() {
-    return `${absolutePath(this.path)}` === `${this.absolute}` ? this.path : this.absolute;
   }
 
   deliver() {
     const { encoding, signal, callback, error, data } = this;
     try {
       if (signal?.aborted || (!error && data === undefined))
-        nodeReadFile(this.pathForNode(), { encoding, signal }, callback);
+        nodeReadFile(this.path, { encoding, signal }, callback);
       else if (error) callback(error);
       else callback(null, data);
     } catch (fromCallback) {

@@ -33,6 +33,7 @@ pub fn open_patiently<T>(
     syscall: &'static str,
     open: impl Fn() -> io::Result<T>,
 ) -> Result<T, Failure> {
+    let mut has_waited = false;
     loop {
         match open().map_err(Failure::of(syscall)) {
             // The attempt has asked the holder of the lease to give it up.
@@ -46,10 +47,13 @@ pub fn open_patiently<T>(
                 if is_cancelled.load(Ordering::Relaxed) || age_of_shortage() > PATIENCE {
                     return Err(failure);
                 }
+                has_waited = true;
                 thread::sleep(RETRY_EVERY);
             }
             outcome => {
-                if outcome.is_ok() && IS_SHORT.load(Ordering::Relaxed) {
+                // A directory may take the last descriptor, and leave none for what is in it.
+                let is_relief = has_waited || syscall != "scandir";
+                if outcome.is_ok() && is_relief && IS_SHORT.load(Ordering::Relaxed) {
                     IS_SHORT.store(false, Ordering::Relaxed);
                 }
                 return outcome;

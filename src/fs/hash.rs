@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::hash::Hasher as _;
-use std::io::{self, ErrorKind, Read};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 
 use sha2::Digest;
 use sha2::digest::DynDigest;
 use twox_hash::XxHash3_64;
 
 const BUFFER_SIZE: usize = 128 << 10;
+
+/// Hashing this much takes about one turn on a thread.
+const SLICE: u64 = 4 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Algorithm {
@@ -20,7 +22,7 @@ pub enum Algorithm {
 }
 
 enum Hasher {
-    Digest(Box<dyn DynDigest>),
+    Digest(Box<dyn DynDigest + Send>),
     Xxh3(Box<XxHash3_64>),
 }
 
@@ -67,28 +69,48 @@ impl Algorithm {
         hasher.finish()
     }
 
-    /// `size` is only a hint, which saves the read that would find the end. `buffer` is for reuse.
-    pub fn hash_file(
-        self,
-        mut file: File,
+    pub fn begin(self) -> Hashing {
+        Hashing { hasher: self.hasher(), offset: 0 }
+    }
+}
+
+/// The hash of a file so far.
+pub struct Hashing {
+    hasher: Hasher,
+    offset: u64,
+}
+
+impl Hashing {
+    /// Hashes the next slice, and returns whether that was the last. `size` is only a hint, which saves
+    /// the read that would find the end. `buffer` is for reuse.
+    pub fn advance(
+        &mut self,
+        mut file: &File,
         size: u64,
         buffer: &mut Vec<u8>,
-        is_cancelled: &AtomicBool,
-    ) -> io::Result<String> {
+    ) -> io::Result<bool> {
         let wanted = if size == 0 { 4096 } else { size.saturating_add(1).min(BUFFER_SIZE as u64) };
         buffer.resize(buffer.len().max(wanted as usize), 0);
-        let (mut hasher, mut total) = (self.hasher(), 0);
-        while !is_cancelled.load(Ordering::Relaxed) {
+        if self.offset > 0 {
+            file.seek(SeekFrom::Start(self.offset))?;
+        }
+        let end = self.offset + SLICE;
+        while self.offset < end {
             let count = match file.read(buffer) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 count => count?,
             };
-            hasher.update(&buffer[..count]);
-            total += count as u64;
-            if count == 0 || (total == size && count < buffer.len()) {
-                return Ok(hasher.finish());
+            self.hasher.update(&buffer[..count]);
+            self.offset += count as u64;
+            if count == 0 || (self.offset == size && count < buffer.len()) {
+                return Ok(true);
             }
         }
-        Err(ErrorKind::Interrupted.into())
+        Ok(false)
+    }
+
+    /// In hex.
+    pub fn finish(self) -> String {
+        self.hasher.finish()
     }
 }

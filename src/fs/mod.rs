@@ -6,6 +6,7 @@ mod directory;
 mod failure;
 mod glob;
 mod hash;
+mod location;
 mod metadata;
 mod pools;
 mod reader;

@@ -1,4 +1,4 @@
-//! Single reads have threads of their own, so that they never wait behind a walk or a long hash.
+//! Single reads have threads of their own, so that they never wait behind a walk.
 
 use std::sync::{Arc, LazyLock};
 
@@ -21,7 +21,7 @@ pub fn submit_read(work: Arc<dyn Work>) {
     READS.submit(work, (*DEFAULT_WORKERS).min(*MAX_THREADS));
 }
 
-/// There are more threads than one walk uses, so that its large files do not stop every other.
+/// There are more threads than one walk uses, so that reading its large files does not stop every other.
 pub fn submit_bulk(work: Arc<dyn Work>, its_workers: usize) {
     BULK.submit(work, (its_workers.max(*DEFAULT_WORKERS) + 1).min(*MAX_THREADS));
 }

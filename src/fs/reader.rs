@@ -1,8 +1,10 @@
 //! `readFile` and `hashFile`: one trip to another thread for each file, and one trip back for each batch.
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
@@ -15,7 +17,8 @@ use super::contents;
 use super::descriptors::open_patiently;
 use super::directory::open_file;
 use super::failure::Failure;
-use super::hash::Algorithm;
+use super::hash::{Algorithm, Hashing};
+use super::location::Location;
 use super::pools::{submit_bulk, submit_read};
 use crate::runtime::{DEFAULT_WORKERS, TURN, Work};
 
@@ -30,10 +33,17 @@ pub enum Outcome {
     Read(Vec<u8>),
     Failed(Failure),
     /// It is left to Node: not a regular file, too large, leased, or opened but not readable.
-    Declined,
+    Declined(Location),
 }
 
-/// Dropping it cancels the reads that have not begun.
+struct Request {
+    id: u32,
+    location: Location,
+    /// A hash that takes several turns, with its file and the size that was reported.
+    begun: Option<Box<(Hashing, File, u64)>>,
+}
+
+/// Dropping it cancels the reads that have not ended.
 pub struct Reader(Arc<Shared>);
 
 struct Shared {
@@ -46,7 +56,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    wanted: VecDeque<(u32, PathBuf)>,
+    wanted: VecDeque<Request>,
     finished: Vec<(u32, Outcome)>,
     workers: usize,
     /// The workers that have no file, and so are about to look for one.
@@ -66,11 +76,9 @@ impl Reader {
         Self(Arc::new(Shared { algorithm, state, waker, is_cancelled }))
     }
 
-    /// A relative path is fixed now, so that a later `chdir` changes nothing.
     pub fn request(&self, id: u32, path: PathBuf) {
-        let is_kept = path.is_absolute() || path.as_os_str().is_empty();
-        let path = if is_kept { path } else { from_working_directory(path) };
-        update(&self.0, |state| state.wanted.push_back((id, path)));
+        let request = Request { id, location: Location::new(path), begun: None };
+        update(&self.0, |state| state.wanted.push_back(request));
     }
 
     pub fn take(&self) -> Vec<(u32, Outcome)> {
@@ -81,25 +89,16 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         self.0.is_cancelled.store(true, Ordering::Relaxed);
-        self.0.state.lock().wanted.clear();
     }
-}
-
-/// If the working directory has been removed, the path is kept, and the read will report that.
-fn from_working_directory(path: PathBuf) -> PathBuf {
-    // On Unix, `absolute` would drop the `.` of `file/.`, which must fail.
-    let absolute = if cfg!(windows) {
-        std::path::absolute(&path)
-    } else {
-        std::env::current_dir().map(|directory| directory.join(&path))
-    };
-    absolute.unwrap_or(path)
 }
 
 /// Changes the state, and then adds a worker if a file waits and every worker is busy.
 fn update<T>(shared: &Arc<Shared>, change: impl FnOnce(&mut State) -> T) -> T {
     let mut state = shared.state.lock();
     let outcome = change(&mut state);
+    if shared.is_cancelled.load(Ordering::Relaxed) {
+        state.wanted.clear();
+    }
     if state.has_job() && state.free_workers == 0 && state.workers < *DEFAULT_WORKERS {
         state.workers += 1;
         state.free_workers += 1;
@@ -127,19 +126,26 @@ impl Work for Shared {
                 state.workers -= usize::from(job.is_none() && !lingers);
                 (job, lingers)
             });
-            let Some((id, path)) = job else {
+            let Some(request) = job else {
                 if !stays {
                     return false;
                 }
                 thread::yield_now();
                 continue;
             };
-            let outcome = self.perform(&path, &mut buffer).unwrap_or_else(Outcome::Failed);
+            let (id, step) = (request.id, self.perform(request, &mut buffer));
+            let has_ended = step.is_break();
             update(&self, |state| {
-                state.finished.push((id, outcome));
+                match step {
+                    ControlFlow::Break(outcome) => state.finished.push((id, outcome)),
+                    // It goes first, so that no more files are open than there are workers.
+                    ControlFlow::Continue(request) => state.wanted.push_front(request),
+                }
                 state.free_workers += 1;
             });
-            self.waker.wake_by_ref();
+            if has_ended {
+                self.waker.wake_by_ref();
+            }
             last_work = Instant::now();
         }
         true
@@ -147,46 +153,69 @@ impl Work for Shared {
 }
 
 impl Shared {
-    fn perform(&self, path: &Path, buffer: &mut Vec<u8>) -> Result<Outcome, Failure> {
-        // Look before opening: even a brief open of a FIFO would take its writer's data.
-        let metadata = fs::metadata(path).map_err(Failure::of("open"));
-        let Some(algorithm) = self.algorithm else {
-            return match metadata {
-                // The path as it was given may work, if the fault is above the working directory.
-                Err(Failure { error, .. })
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::PermissionDenied | ErrorKind::InvalidFilename
-                    ) =>
-                {
-                    Ok(Outcome::Declined)
-                }
-                metadata => self.read(path, &metadata?),
-            };
+    fn perform(&self, mut request: Request, buffer: &mut Vec<u8>) -> ControlFlow<Outcome, Request> {
+        let result = match self.algorithm {
+            Some(algorithm) => self.hash(algorithm, &mut request, buffer),
+            None => self.read(&request.location),
         };
-        let metadata = metadata?;
-        if metadata.is_dir() {
-            return Err(Failure::of("read")(ErrorKind::IsADirectory.into()));
-        } else if !metadata.is_file() {
-            return Err(Failure::of("read")(io::Error::other("only a regular file can be hashed")));
-        }
-        let file = open_patiently(&self.is_cancelled, "open", || open_file(path))?;
-        let hash = algorithm.hash_file(file, metadata.len(), buffer, &self.is_cancelled);
-        Ok(Outcome::Read(hash.map_err(Failure::of("read"))?.into_bytes()))
+        ControlFlow::Break(match result {
+            Ok(Some(data)) => Outcome::Read(data),
+            Ok(None) if request.begun.is_some() => return ControlFlow::Continue(request),
+            Ok(None) => Outcome::Declined(request.location),
+            Err(failure) => Outcome::Failed(failure),
+        })
     }
 
-    fn read(&self, path: &Path, metadata: &fs::Metadata) -> Result<Outcome, Failure> {
+    /// `None` if the file has more slices.
+    fn hash(
+        &self,
+        algorithm: Algorithm,
+        request: &mut Request,
+        buffer: &mut Vec<u8>,
+    ) -> Result<Option<Vec<u8>>, Failure> {
+        let (mut hashing, file, size) = match request.begun.take() {
+            Some(begun) => *begun,
+            None => {
+                let metadata = look_at(&request.location)?;
+                if metadata.is_dir() {
+                    return Err(Failure::of("read")(ErrorKind::IsADirectory.into()));
+                } else if !metadata.is_file() {
+                    let error = io::Error::other("only a regular file can be hashed");
+                    return Err(Failure::of("read")(error));
+                }
+                let open = || request.location.reach(open_file);
+                (
+                    algorithm.begin(),
+                    open_patiently(&self.is_cancelled, "open", open)?,
+                    metadata.len(),
+                )
+            }
+        };
+        if hashing.advance(&file, size, buffer).map_err(Failure::of("read"))? {
+            return Ok(Some(hashing.finish().into_bytes()));
+        }
+        request.begun = Some(Box::new((hashing, file, size)));
+        Ok(None)
+    }
+
+    /// `None` if it is left to Node.
+    fn read(&self, location: &Location) -> Result<Option<Vec<u8>>, Failure> {
+        let metadata = look_at(location)?;
         if !metadata.is_file() || metadata.len() > contents::MAX_SIZE {
-            return Ok(Outcome::Declined);
+            return Ok(None);
         }
         // The wait for a lease can be long, and must not hold up the other reads.
-        let open = || match open_file(path) {
+        let open = || match location.reach(open_file) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
             file => file.map(Some),
         };
         let file = open_patiently(&self.is_cancelled, "open", open)?;
         // On an error Node reads the file again, so that the message is Node's own.
-        let data = file.and_then(|file| contents::read(file, metadata.len()).ok());
-        Ok(data.map_or(Outcome::Declined, Outcome::Read))
+        Ok(file.and_then(|file| contents::read(file, metadata.len()).ok()))
     }
+}
+
+/// Call it before opening: even a brief open of a FIFO would take its writer's data.
+fn look_at(location: &Location) -> Result<fs::Metadata, Failure> {
+    location.reach(|path| fs::metadata(path)).map_err(Failure::of("open"))
 }

@@ -11,11 +11,12 @@ use std::sync::atomic::AtomicBool;
 use crate::fs::descriptors::open_patiently;
 use crate::fs::directory::Directory;
 use crate::fs::failure::Failure;
+use crate::fs::location::Location;
 
 const MAX_OPEN: usize = 3;
 
 pub struct Cursor<'a> {
-    root: &'a Path,
+    root: &'a Location,
     /// Set when the root is first opened. If its path later leads elsewhere, the tree has vanished.
     root_identity: &'a OnceLock<(u64, u64)>,
     is_cancelled: &'a AtomicBool,
@@ -25,7 +26,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(
-        root: &'a Path,
+        root: &'a Location,
         root_identity: &'a OnceLock<(u64, u64)>,
         is_cancelled: &'a AtomicBool,
     ) -> Self {
@@ -60,7 +61,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn open_root(&self) -> io::Result<Directory> {
-        let root = Directory::open(self.root)?;
+        let root = self.root.reach(Directory::open)?;
         let identity = root.identity()?;
         let is_same = *self.root_identity.get_or_init(|| identity) == identity;
         if is_same { Ok(root) } else { Err(ErrorKind::NotFound.into()) }

@@ -9,7 +9,7 @@ use super::gitignore::Rules;
 use super::root::Root;
 use super::state::Findings;
 use crate::fs::glob::Filter;
-use crate::fs::hash::Algorithm;
+use crate::fs::hash::{Algorithm, Hashing};
 use crate::fs::metadata::Kind;
 
 pub struct Options {
@@ -45,8 +45,21 @@ impl Context {
 pub enum Job {
     Begin,
     List(Folder),
-    /// Regular files to read, hash or stat, taken from the end.
-    Visit(Arc<Folder>, Vec<OsString>),
+    Visit(Arc<Folder>, Files),
+}
+
+/// Regular files to read, hash or stat.
+pub struct Files {
+    /// Taken from the end.
+    pub names: Vec<OsString>,
+    /// Of the last name.
+    pub begun: Option<Box<BegunHash>>,
+}
+
+/// A hash that takes several turns. Its file is closed between them, so that it holds no descriptor.
+pub struct BegunHash {
+    pub hashing: Hashing,
+    pub identity: (u64, u64),
 }
 
 /// A directory of the tree, which is not open.

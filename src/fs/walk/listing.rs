@@ -7,7 +7,7 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 
 use super::gitignore::{self, Rules};
-use super::job::{Folder, Job};
+use super::job::{Files, Folder, Job};
 use super::repository;
 use super::worker::{Details, Worker};
 use crate::fs::contents;
@@ -39,7 +39,7 @@ impl Worker<'_> {
             folder.prefix = root.shown(Path::new("")).into_os_string().into_encoded_bytes();
         }
         if options.follows_links || options.obeys_gitignore {
-            let real = root.absolute().canonicalize().map_err(Failure::of("scandir"))?;
+            let real = root.location.absolute().canonicalize().map_err(Failure::of("scandir"))?;
             if options.obeys_gitignore {
                 let Some(rules) = self.rules_above(&real) else {
                     return self.cursor.enter(Path::new(""), None).map(drop);
@@ -133,8 +133,8 @@ impl Worker<'_> {
 
     fn hand_out(&mut self, listing: &mut Listing) {
         if !listing.files.is_empty() {
-            let job = Job::Visit(Arc::clone(listing.folder), mem::take(&mut listing.files));
-            self.findings.jobs.push((job, 0));
+            let files = Files { names: mem::take(&mut listing.files), begun: None };
+            self.findings.jobs.push((Job::Visit(Arc::clone(listing.folder), files), 0));
         }
     }
 

@@ -129,12 +129,12 @@ impl Work for Shared {
 fn perform(worker: &mut Worker, job: Job) {
     let (relative, outcome) = match job {
         Job::Begin => {
-            let path = worker.context.root.given();
+            let path = worker.context.root.location.given().into();
             let failure = worker.begin().err().map(|failure| Failure { path, ..failure });
             return worker.findings.batch.root_failure = failure;
         }
         Job::List(folder) => (folder.relative.clone(), worker.list(folder)),
-        Job::Visit(folder, names) => (folder.relative.clone(), worker.visit(&folder, names)),
+        Job::Visit(folder, files) => (folder.relative.clone(), worker.visit(&folder, files)),
     };
     if let Err(failure) = outcome {
         worker.note_failure(failure, &relative);

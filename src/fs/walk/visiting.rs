@@ -1,12 +1,12 @@
 //! Reads, hashes or stats the regular files of a directory.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
 use super::batch::{LARGE_CONTENTS, SMALL_FILE};
-use super::job::{Folder, Job};
+use super::job::{BegunHash, Files, Folder, Job};
 use super::text::{self, Form};
 use super::worker::{Details, Worker};
 use crate::fs::contents;
@@ -15,26 +15,29 @@ use crate::fs::directory::{Directory, metadata_of};
 use crate::fs::failure::Failure;
 use crate::fs::metadata::Kind;
 
-/// Hashing this much takes about a turn, so what has been found is published first.
-const LONG_HASH: u64 = 4 << 20;
-
 enum Progress {
     Done,
     /// The file must wait until this many bytes are free.
     Postponed(usize),
+    Paused(BegunHash),
 }
 
 impl Worker<'_> {
-    pub fn visit(&mut self, folder: &Arc<Folder>, mut names: Vec<OsString>) -> Result<(), Failure> {
+    pub fn visit(&mut self, folder: &Arc<Folder>, files: Files) -> Result<(), Failure> {
         let directory =
             self.cursor.enter(&folder.relative, folder.trail.last().map(AsRef::as_ref))?;
-        let mut needed = 0;
+        let Files { mut names, mut begun } = files;
+        let (mut needed, mut paused) = (0, None);
         while let Some(name) = names.pop() {
-            match self.visit_file(folder, &directory, &name, &mut names) {
+            match self.visit_file(folder, &directory, &name, begun.take()) {
                 Ok(Progress::Done) => {}
                 Ok(Progress::Postponed(bytes)) => {
                     names.push(name);
                     needed = bytes;
+                    break;
+                }
+                Ok(Progress::Paused(hash)) => {
+                    paused = Some(Files { names: vec![name], begun: Some(Box::new(hash)) });
                     break;
                 }
                 Err(failure) => self.note_failure(failure, &folder.relative.join(name)),
@@ -44,20 +47,21 @@ impl Worker<'_> {
                 break;
             }
         }
-        if !names.is_empty() {
-            self.findings.jobs.push((Job::Visit(Arc::clone(folder), names), needed));
+        // A paused hash is a job of its own, so that another worker can take the other files.
+        let others = (!names.is_empty()).then_some(Files { names, begun: None });
+        for files in others.into_iter().chain(paused) {
+            self.findings.jobs.push((Job::Visit(Arc::clone(folder), files), needed));
         }
         self.cursor.leave(&folder.relative, directory);
         Ok(())
     }
 
-    /// Before a long hash, it gives `others` away to whichever worker is free.
     fn visit_file(
         &mut self,
-        folder: &Arc<Folder>,
+        folder: &Folder,
         directory: &Directory,
         name: &OsStr,
-        others: &mut Vec<OsString>,
+        begun: Option<Box<BegunHash>>,
     ) -> Result<Progress, Failure> {
         let (options, is_cancelled) = (&self.context.options, &self.context.is_cancelled);
         let opens = options.reads || options.hash.is_some();
@@ -83,14 +87,19 @@ impl Worker<'_> {
                 }
                 self.read(file, size, &mut details).map_err(Failure::of("read"))?;
             } else if let Some(algorithm) = options.hash {
-                if size > LONG_HASH {
-                    self.findings
-                        .jobs
-                        .push((Job::Visit(Arc::clone(folder), std::mem::take(others)), 0));
-                    self.outlet.publish(&mut self.findings);
+                let identity = metadata.identity;
+                // The hash of a file that was replaced begins again, and must not be overtaken twice.
+                let may_pause = begun.as_ref().is_none_or(|begun| begun.identity == identity);
+                let begun = begun.filter(|_| may_pause);
+                let mut hashing = begun.map_or_else(|| algorithm.begin(), |begun| begun.hashing);
+                while !(hashing.advance(&file, size, &mut self.hash_buffer))
+                    .map_err(Failure::of("read"))?
+                {
+                    if may_pause || self.context.is_cancelled() {
+                        return Ok(Progress::Paused(BegunHash { hashing, identity }));
+                    }
                 }
-                let hash = algorithm.hash_file(file, size, &mut self.hash_buffer, is_cancelled);
-                details.hash = Some(hash.map_err(Failure::of("read"))?);
+                details.hash = Some(hashing.finish());
             }
         }
         // If it is no longer a regular file, it counts as having vanished.

@@ -32,7 +32,7 @@ pub struct Details {
 impl<'a> Worker<'a> {
     pub fn new(context: &'a Context, outlet: &'a dyn Outlet) -> Self {
         let cursor =
-            Cursor::new(context.root.absolute(), &context.root_identity, &context.is_cancelled);
+            Cursor::new(&context.root.location, &context.root_identity, &context.is_cancelled);
         let findings = Findings { batch: Batch::default(), jobs: Vec::new(), reserved: 0 };
         Self { context, outlet, cursor, findings, hash_buffer: Vec::new(), path: Vec::new() }
     }

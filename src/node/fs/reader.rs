@@ -1,6 +1,6 @@
 //! The class that `lib/fs/read-file.js` talks to.
 
-use napi::bindgen_prelude::{BufferSlice, Either, Either4, Null, Object};
+use napi::bindgen_prelude::{BufferSlice, Either, Either4, Object};
 use napi::{Env, Result};
 use napi_derive::napi;
 
@@ -8,7 +8,15 @@ use super::{SystemFailure, algorithm_named, to_buffer, to_path};
 use crate::fs::{Outcome, Reader};
 use crate::node::wake::WakeHandle;
 
-type Item<'env> = Either4<u32, BufferSlice<'env>, SystemFailure, Null>;
+/// A read that is left to Node.
+#[napi(object, object_from_js = false)]
+pub struct Declined<'env> {
+    /// Only after a `chdir`: the path that the given one meant.
+    #[napi(ts_type = "Buffer")]
+    pub moved: Option<BufferSlice<'env>>,
+}
+
+type Item<'env> = Either4<u32, BufferSlice<'env>, SystemFailure, Declined<'env>>;
 
 #[napi]
 pub struct FileReader {
@@ -34,9 +42,9 @@ impl FileReader {
         self.reader.request(id, to_path(path));
     }
 
-    /// For each finished read its id, and then its failure; null to leave it to Node; the length of its
+    /// For each finished read its id, and then its failure; a `Declined`; the length of its
     /// contents, if they were copied to the next free bytes of `scratch`; or else a buffer of its own.
-    #[napi(catch_unwind, ts_return_type = "Array<number | Buffer | SystemFailure | null>")]
+    #[napi(catch_unwind, ts_return_type = "Array<number | Buffer | SystemFailure | Declined>")]
     pub fn take<'env>(
         &mut self,
         env: &'env Env,
@@ -53,10 +61,15 @@ impl FileReader {
                         room.copy_from_slice(&data);
                         Either4::A(data.len() as u32)
                     }
-                    None => to_buffer(env, data).map_or(Either4::D(Null), Either4::B),
+                    None => to_buffer(env, data)
+                        .map_or(Either4::D(Declined { moved: None }), Either4::B),
                 },
                 Outcome::Failed(failure) => Either4::C(failure.into()),
-                Outcome::Declined => Either4::D(Null),
+                Outcome::Declined(location) => {
+                    let path = location.absolute().as_os_str().as_encoded_bytes();
+                    let moved = location.has_moved().then(|| to_buffer(env, path.into()).ok());
+                    Either4::D(Declined { moved: moved.flatten() })
+                }
             };
             [Either4::A(id), item]
         });
