@@ -14,6 +14,23 @@ const { parseWalkOptions } = require('./walk-options');
 
 /** @typedef {import('./entries').Entry} Entry */
 
+/** After a batch with this many bytes, it is worth a collection to have the one before it freed. */
+const HUGE_BATCH = 64 << 20;
+
+/**
+ * V8 looks for dead buffers when it allocates a large one itself, but not when it is handed one. So
+ * this allocates one, whose memory is never touched, and waits for the finalizers.
+ * @param {number} bytes
+ */
+function collectDeadBuffers(bytes) {
+  try {
+    Buffer.allocUnsafeSlow(bytes);
+  } catch {
+    // V8 has collected all that it can before it fails.
+  }
+  return new Promise(afterTurn);
+}
+
 /** The batches of one walk. */
 class Batches {
   /**
@@ -26,6 +43,7 @@ class Batches {
     this.options = parseWalkOptions(options);
     this.native = typeErrors(() => new Walker(path, this.options.native, this));
     this.isOver = false;
+    this.lastBytes = 0;
     /** Ends the wait for a batch. The addon calls it. */
     this.wake = () => {};
   }
@@ -34,11 +52,13 @@ class Batches {
   async next() {
     const { signal, encoding, onError } = this.options;
     try {
-      if (!signal?.aborted) await this.request();
+      if (this.lastBytes >= HUGE_BATCH) await collectDeadBuffers(this.lastBytes);
+      if (!signal?.aborted && !this.isOver) await this.request();
       while (isOverdue()) await new Promise(afterTurn);
       if (signal?.aborted) throw signal.reason;
       const batch = this.native.take(scratch);
       if (batch.rootFailure) throw systemError(batch.rootFailure, batch.rootFailure.path);
+      this.lastBytes = batch.large.reduce((sum, { length }) => sum + length, 0);
       const { entries, errors } = unpackEntries(batch, this.options.native, encoding);
       for (const error of errors) {
         if (!onError) throw error;
