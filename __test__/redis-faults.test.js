@@ -6,7 +6,7 @@ const net = require('node:net');
 const path = require('node:path');
 const { inspect } = require('node:util');
 const Bagpipe = require('..');
-const { onLinux, reportOf, sleep, until } = require('./support/helpers');
+const { block, onLinux, reportOf, settle, sleep, until } = require('./support/helpers');
 const { now, startProcess, killPeers, worker, holder, tasksOf, peak } = require('./support/peers');
 const { COMMAND, RedisServer, freePort } = require('./support/redis');
 const { describeWith } = require('./support/requires');
@@ -271,6 +271,14 @@ test('with nothing at the address, tasks fail after connectTimeout, and later on
     expect(now() - began).toBeGreaterThanOrEqual(300);
   }
   expect(pipe.stats()).toMatchObject({ started: 0, refused: 2 });
+});
+
+test('a ready that fails by an earlier attempt leaves no other attempt to wait for', async () => {
+  const shared = { name: 'a', redis: `redis://127.0.0.1:${await freePort()}`, connectTimeout: 200 };
+  const pipe = new Bagpipe(1, { shared }).push(() => {});
+  block(500);
+  expect(await failureOf(pipe.ready())).toMatch('BagpipeConnectionError');
+  expect(await Promise.race([pipe.close().then(() => 'closed'), settle()])).toBe('closed');
 });
 
 test('a server that accepts and never answers is no hang', async () => {

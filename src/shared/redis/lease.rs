@@ -126,7 +126,10 @@ impl LeaseState {
         self.push_event(Event::Unreachable(reason));
     }
 
+    /// An event also answers a `connect` that came after it was queued.
     pub fn take_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+        let event = self.events.pop_front()?;
+        self.is_connection_awaited &= event == Event::LeaseLost;
+        Some(event)
     }
 }
