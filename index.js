@@ -53,8 +53,9 @@ class Bagpipe extends EventEmitter {
   constructor(limit, options) {
     super();
     defineFields(this);
-    const settings = toSettings(readOptions(options, limit));
-    const isShared = (settings.given.shared ?? null) !== null;
+    const values = readOptions(options, limit);
+    const isShared = (values.shared ?? null) !== null;
+    const settings = toSettings(values, isShared);
     this[LINK] = isShared ? new (links().Link)(this, settings) : null;
     this[DISPATCHER] = this[LINK]?.pipe ?? new Dispatcher(this, settings);
   }
@@ -155,21 +156,29 @@ class Bagpipe extends EventEmitter {
     }
   }
 
-  /** @param {unknown} [ms] */
-  pause(ms = Infinity) {
-    control().pause(this[DISPATCHER], checks().notNegative('ms', ms));
+  /**
+   * @param {unknown} [ms]
+   * @param {unknown} [options]
+   */
+  pause(ms = Infinity, options) {
+    control().pause(this[DISPATCHER], checks().notNegative('ms', ms), checks().keyIn(options));
   }
 
-  resume() {
-    control().resume(this[DISPATCHER]);
+  /** @param {unknown} [options] */
+  resume(options) {
+    control().resume(this[DISPATCHER], checks().keyIn(options));
   }
 
   clear() {
     return control().clear(this[DISPATCHER]);
   }
 
-  stats() {
-    return control().stats(this[DISPATCHER]);
+  /** @param {unknown} [options] */
+  stats(options) {
+    const key = checks().keyIn(options);
+    return key === undefined
+      ? control().stats(this[DISPATCHER])
+      : control().keyStats(this[DISPATCHER], key);
   }
 
   async ready() {

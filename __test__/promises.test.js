@@ -241,6 +241,7 @@ describe('signal', () => {
     await pipe.onIdle();
     expect([waiting.mock.calls.length, next.mock.calls.length]).toEqual([0, 1]);
     expect(pipe.stats()).toEqual({
+      limit: 1,
       running: 0,
       waiting: 0,
       started: 2,

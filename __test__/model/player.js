@@ -8,7 +8,12 @@ const { settle } = require('../support/helpers');
 const { Rules } = require('./rules');
 
 const TOTALS = ['started', 'finished', 'timedOut', 'refused', 'aborted'];
-const VARIANTS = { key: ['a', 'b', undefined], priority: [0, 1, -1], weight: [1, 2, 1] };
+const VARIANTS = {
+  key: ['a', 'b', undefined],
+  priority: [0, 1, -1],
+  weight: [1, 2, 1],
+  cost: [2, 0, 1],
+};
 
 /** A shared rate follows real time, and a shared pipe has to queue a task to ask for its slot. */
 const NOT_SHARED = { rate: undefined, refuse: false, maxWait: undefined };
@@ -25,8 +30,8 @@ class Player {
     const given = isShared ? { ...options, ...NOT_SHARED } : options;
     const shared = isShared ? { name: `model ${process.pid} ${sharedNames++}` } : undefined;
     this.isShared = isShared;
-    this.rules = new Rules(clock, limit, given);
-    this.pipe = new Bagpipe(limit, { ...given, shared });
+    this.rules = new Rules(clock, limit, given, () => this.pipe.stats().limit);
+    this.pipe = new Bagpipe(limit, { ...given, retry: this.retryOf(given.retry), shared });
     this.totals = this.pipe.stats();
     this.pipe.on('idle', () => {
       const isBusy = this.pipe.size > 0 || this.rules.holders(true).length > 0;
@@ -55,10 +60,14 @@ class Player {
       await settle();
     }
     const { active, isPaused, size } = this.pipe;
-    const { running, waiting, started } = this.pipe.stats();
-    const expected = { ...this.rules.catchUp(), started: this.rules.starts.length };
+    const { running, waiting, started, limit } = this.pipe.stats();
+    const [expected, ofKey] = [this.rules.catchUp(), this.pipe.stats({ key: 'a' })];
+    const most = this.rules.isUnmetered() ? Infinity : Math.ceil(this.rules.limit);
+    const { adaptive } = this.rules.options;
+    const least = adaptive ? Math.min(adaptive.min ?? 1, most) : most;
+    this.rules.check(limit >= least && limit <= most, `a limit of ${limit}`);
     expect(this.rules.faults).toEqual([]);
-    expect({ active, running, waiting, isPaused, started }).toEqual(expected);
+    expect({ active, running, waiting, isPaused, started, ofKey }).toEqual(expected);
     expect(size).toBe(waiting);
   }
 
@@ -74,15 +83,21 @@ class Player {
     };
     // An action inside each of a map's items would make programs grow without bound.
     if (attempt === 1 && !task.index) this.perform(inside);
-    if (ending === 'later') this.endings.push(Object.assign(end, { task }));
+    if (ending === 'later') this.endings.push(Object.assign(end, { task, attempt, context }));
     else end(ending === 'now');
   }
 
   promiseFunction(step, taskOf) {
     return (...args) =>
       new Promise((resolve, reject) => {
-        const finish = (isFulfilled) => (isFulfilled ? resolve() : reject(new Error('planned')));
-        this.begin(taskOf(...args), step, finish, args.at(-1));
+        const task = taskOf(...args);
+        const error = Object.assign(new Error('planned'), { task });
+        this.begin(
+          task,
+          step,
+          (isFulfilled) => (isFulfilled ? resolve() : reject(error)),
+          args.at(-1),
+        );
       });
   }
 
@@ -91,12 +106,22 @@ class Player {
       ...rest,
       maxWait: this.isShared ? undefined : maxWait,
       signal: this.controllers[signal]?.signal,
-      retry: retry && {
-        retries: retry.retries,
-        delay: retry.delay,
-        maxDelay: retry.delay,
-        when: () => !retry.declines,
-      },
+      retry: this.retryOf(retry),
+    };
+  }
+
+  /** Its `after` asks for the same wait as the backoff, so that only the pause is new. */
+  retryOf(retry) {
+    if (!retry) return undefined;
+    const { retries, delay, declines, pauses } = retry;
+    const after = ({ task }) =>
+      task && (this.rules.pause(task.key, task.retry.delay) ?? task.retry.delay);
+    return {
+      retries,
+      delay,
+      maxDelay: delay,
+      when: () => !declines,
+      after: pauses ? after : undefined,
     };
   }
 
@@ -104,7 +129,7 @@ class Player {
   expectSettlement(task, after) {
     const { rules } = this;
     const mayRefuse = rules.mayRefuse(task);
-    const isTooHeavy = rules.slotsOf(task) > Math.ceil(rules.limit) && rules.limit > 0;
+    const isTooLarge = rules.isTooLarge(task);
     this.unsettled++;
     task.drop = () => {
       rules.check(!task.isSettled, 'settled twice');
@@ -115,7 +140,7 @@ class Player {
       task.drop();
       const isJust = {
         TooMuchAsyncCallError: mayRefuse,
-        RangeError: isTooHeavy,
+        RangeError: isTooLarge,
         BagpipeWaitError: task.expiresAt <= rules.clock.now,
         BagpipeTimeoutError: task.timesOutAt <= rules.clock.now,
         TypeError: false,
@@ -145,7 +170,8 @@ class Player {
     const map = { left: length, readAhead: readAhead ?? (chooses ? 64 : 1), isOver: false };
     // The window of a `mapIterable` holds at least this many items, and may then be full.
     map.leftWhenFull = step.kind === 'mapIterable' && readAhead ? length - readAhead - 1 : 0;
-    const noteNext = () => (map.next = { priority: 0, weight: 1, ...optionsAt(length - map.left) });
+    const noteNext = () =>
+      (map.next = { priority: 0, weight: 1, cost: 1, ...optionsAt(length - map.left) });
     function* items() {
       for (let index = 0; index < length; index++) {
         noteNext(map.left--);
@@ -175,11 +201,12 @@ class Player {
   }
 
   async finish() {
-    this.perform([{ kind: 'resume' }]);
+    const resumes = [undefined, 'a', 'b'].map((key) => ({ kind: 'resume', key }));
+    this.perform(resumes);
     const isOver = () => this.unsettled === 0 && this.endings.length === 0;
     for (let round = 0; round < 2000 && !isOver(); round++) {
       if (this.rules.limit === 0) this.perform([{ kind: 'setLimit', limit: 2 }]);
-      this.perform([{ kind: 'resume' }, ...this.endings.map(() => ({ kind: 'end', pick: 0 }))]);
+      this.perform([...resumes, ...this.endings.map(() => ({ kind: 'end', pick: 0 }))]);
       await this.compare();
       this.rules.clock.tick(1);
     }
@@ -232,6 +259,13 @@ const ACTIONS = {
   end({ pick, fails }) {
     this.endings.splice(pick % this.endings.length, 1)[0]?.(!fails);
   },
+  setCost({ pick, cost }) {
+    const { task, attempt, context } = this.endings[pick % this.endings.length] ?? {};
+    if (!context || !task.hasReceipt || task.attempts !== attempt) return;
+    if (!this.rules.holders(true).includes(task)) return;
+    this.rules.history.correct(task.start, cost);
+    context.setCost(cost);
+  },
   /** Frees the slot of a pushed task that will never call back. */
   abandon() {
     const isHung = ({ task }) =>
@@ -267,16 +301,13 @@ const ACTIONS = {
     else if (how === 'length') pipe.queue.length = 0;
     else this.rules.check(pipe.queue[how]() === dropped[0], `${how} gave another entry`);
   },
-  pause({ millis }) {
-    this.rules.pausedUntil = Math.max(
-      this.rules.pausedUntil,
-      this.rules.clock.now + (millis ?? Infinity),
-    );
-    this.pipe.pause(millis);
+  pause({ millis, key }) {
+    this.rules.pause(key, millis ?? Infinity);
+    this.pipe.pause(millis, { key });
   },
-  resume() {
-    this.rules.pausedUntil = 0;
-    this.pipe.resume();
+  resume({ key }) {
+    this.rules.pausedUntil.delete(key);
+    this.pipe.resume({ key });
   },
   setLimit({ limit }) {
     this.rules.setLimit(limit);
@@ -287,6 +318,8 @@ const ACTIONS = {
   },
   setOption({ change: [key, value] }) {
     if (this.isShared && key in NOT_SHARED) return;
+    // A key keeps its overrides until its next task, which the rules do not follow.
+    if (key === 'perKey' && (value?.overrides || this.pipe.options.perKey?.overrides)) return;
     this.rules.setOption(key, value);
     this.pipe.options[key] = value;
   },

@@ -9,20 +9,42 @@ const sometimes = (fields) => fc.record(fields, { requiredKeys: [] });
 const rarely = (arbitrary) => fc.oneof(fc.constant(undefined), fc.constant(undefined), arbitrary);
 const millis = fc.integer({ min: 1, max: 12 });
 const limit = fc.constantFrom(0, 0.5, 1, 2, 2, 2.5, 4, 4, Infinity);
-const window = fc.record({ limit: fc.integer({ min: 1, max: 4 }), interval: millis });
+const window = fc
+  .record({
+    limit: fc.integer({ min: 1, max: 4 }),
+    interval: millis,
+    counts: fc.constantFrom(undefined, 'cost'),
+    burst: rarely(fc.constantFrom(1, 2)),
+  })
+  .filter(({ limit, burst }) => !(burst > limit));
+const rate = fc.oneof(window, fc.array(window, { maxLength: 2 }));
+const key = fc.constantFrom(undefined, 'a', 'b');
+const onTimeout = fc.constantFrom('release', 'hold');
+const retry = fc.record({
+  retries: fc.nat(2),
+  delay: millis,
+  declines: fc.boolean(),
+  pauses: fc.boolean(),
+});
+const keyLimits = { limit: fc.constantFrom(1, 2), rate, maxQueue: fc.nat(3) };
+const overrides = sometimes(keyLimits).map((limits) => (key) => (key === 'a' ? limits : undefined));
 
 const PIPE_OPTIONS = {
   disabled: fc.constantFrom(false, false, false, true),
   refuse: fc.boolean(),
   timeout: rarely(millis),
   maxWait: rarely(fc.nat(12)),
-  perKey: fc.constantFrom(undefined, 1, 1, 2),
-  rate: rarely(fc.oneof(window, fc.array(window, { maxLength: 2 }))),
+  perKey: fc.oneof(
+    fc.constantFrom(undefined, 1, 1, 2),
+    sometimes({ ...keyLimits, fair: fc.boolean(), overrides: rarely(overrides) }),
+  ),
+  rate: rarely(rate),
+  adaptive: rarely(fc.constantFrom(true, { min: 2 }, { overloaded: () => true })),
 };
 
 const options = fc.oneof(
   fc.constant({}),
-  sometimes({ key: fc.constantFrom('a', 'a', 'b') }),
+  sometimes({ key: fc.constantFrom('a', 'a', 'b'), cost: fc.nat(3) }),
   fc.record({ weight: fc.constant(2), signal: fc.nat(2) }),
   sometimes({
     priority: fc.integer({ min: -1, max: 1 }),
@@ -30,7 +52,9 @@ const options = fc.oneof(
     weight: fc.constantFrom(1, 2),
     timeout: fc.oneof(millis, fc.constant(Infinity)),
     maxWait: rarely(fc.oneof(fc.nat(12), fc.constant(Infinity))),
-    retry: fc.record({ retries: fc.nat(2), delay: millis, declines: fc.constantFrom(false, true) }),
+    retry,
+    cost: fc.nat(3),
+    onTimeout,
     signal: rarely(fc.nat(2)),
   }),
 );
@@ -54,7 +78,7 @@ const { action } = fc.letrec((tie) => {
     options,
     length: fc.nat(6),
     isAsync: fc.boolean(),
-    varies: rarely(fc.constantFrom('key', 'priority', 'weight')),
+    varies: rarely(fc.constantFrom('key', 'priority', 'weight', 'cost')),
     readAhead: rarely(fc.constantFrom(1, 3)),
   };
   return {
@@ -68,12 +92,13 @@ const { action } = fc.letrec((tie) => {
       kind(4, 'map', map),
       kind(2, 'mapIterable', { ...map, take: fc.nat(7), ordered: fc.boolean() }),
       kind(14, 'end', { pick: fc.nat(), fails: fc.constantFrom(false, false, true) }),
+      kind(4, 'setCost', { pick: fc.nat(), cost: fc.nat(6) }),
       kind(1, 'abandon', {}),
       kind(3, 'abort', { signal: fc.nat(2) }),
       kind(1, 'clear', {}),
       kind(1, 'drop', { how: fc.constantFrom('assign', 'length', 'shift', 'pop') }),
-      kind(1, 'pause', { millis: fc.option(millis, { nil: undefined }) }),
-      kind(2, 'resume', {}),
+      kind(2, 'pause', { key, millis: fc.option(millis, { nil: undefined }) }),
+      kind(3, 'resume', { key }),
       kind(2, 'setLimit', { limit }),
       kind(1, 'setQueueLength', { queueLength: fc.nat(3) }),
       kind(2, 'setOption', {
@@ -91,7 +116,12 @@ const { action } = fc.letrec((tie) => {
 /** Each step is an action, and then how many ms to wait. With `null`, not even a microtask runs. */
 const program = fc.record({
   limit,
-  options: sometimes({ ...PIPE_OPTIONS, ratio: fc.constantFrom(0.1, 1, 2) }),
+  options: sometimes({
+    ...PIPE_OPTIONS,
+    ratio: fc.constantFrom(0.1, 1, 2),
+    retry: rarely(retry),
+    onTimeout,
+  }),
   isShared: fc.constantFrom(false, false, false, false, true),
   steps: fc.array(fc.tuple(action, fc.option(fc.nat(4), { freq: 3 })), {
     size: 'medium',

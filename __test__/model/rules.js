@@ -5,18 +5,23 @@
 // A pipe learns a moment later than the model that a promise has settled or a timer has fired. Between
 // two calls of `catchUp`, each rule therefore gives the pipe the benefit of the doubt.
 
+const { History } = require('./history');
+
 class Rules {
   /** Each is waiting, backing off, running, ending or done. */
   tasks = [];
   maps = [];
-  starts = [];
-  /** The rate has to count only the starts from this index on, since it was changed there. */
-  firstCounted = 0;
-  pausedUntil = 0;
+  /** A rate has to count only the starts from this index on, since it was changed there. */
+  firstCounted = { rate: 0, perKey: 0 };
+  /** By key. The pipe's is under `undefined`. */
+  pausedUntil = new Map();
   faults = [];
 
-  constructor(clock, limit, options) {
+  /** An adaptive limit has no simple rule, so `presentLimit` gives the pipe's word for it. */
+  constructor(clock, limit, options, presentLimit) {
     this.clock = clock;
+    this.history = new History(clock);
+    this.presentLimit = presentLimit;
     this.options = { ...options };
     this.queueLength = Math.round((limit === 0.5 ? 1 : limit) * (options.ratio ?? 1));
     this.hasHadLimit = false;
@@ -34,7 +39,30 @@ class Rules {
 
   setOption(key, value) {
     this.options[key] = value;
-    if (key === 'rate') this.firstCounted = this.starts.length;
+    this.firstCounted[key] = this.history.starts.length;
+  }
+
+  pause(key, millis) {
+    this.pausedUntil.set(key, Math.max(this.pausedUntil.get(key) ?? 0, this.clock.now + millis));
+  }
+
+  /** The `limit`, `rate` and `maxQueue` of a key. One with overrides keeps them while it has tasks. */
+  limitsOf(key) {
+    const { perKey } = this.options;
+    if (key === undefined || perKey === undefined) return {};
+    return typeof perKey === 'number'
+      ? { limit: perKey }
+      : { ...perKey, ...perKey.overrides?.(key) };
+  }
+
+  windowsOn(key) {
+    return [this.options.rate ?? [], this.limitsOf(key).rate ?? []].flat();
+  }
+
+  isTooLarge(task) {
+    const isTooHeavy = this.slotsOf(task) > Math.ceil(this.limit) && this.limit > 0;
+    const isAbove = ({ counts, limit }) => counts === 'cost' && task.cost > limit;
+    return isTooHeavy || this.windowsOn(task.key).some(isAbove);
   }
 
   isUnmetered() {
@@ -42,7 +70,9 @@ class Rules {
   }
 
   /** `kind` is 'push', 'run', 'add' or 'item'. */
-  arrive(kind, { priority = 0, weight = 1, key, timeout, maxWait, retry }, map) {
+  arrive(kind, options, map) {
+    const { priority = 0, weight = 1, cost = 1, key, timeout, maxWait, retry, onTimeout } = options;
+    const isPushed = kind === 'push' || kind === 'run';
     const isBypass = kind === 'push' && this.limit === 0 && !this.isUnmetered();
     const isUntimed = isBypass || (kind === 'push' && this.isUnmetered());
     const ownWait = map && this.tasks.some((task) => task.map === map) ? Infinity : maxWait;
@@ -51,8 +81,11 @@ class Rules {
       kind,
       priority: isBypass ? Infinity : priority,
       weight,
+      cost,
       key,
-      retry,
+      retry: isPushed ? undefined : (retry ?? this.options.retry),
+      isHeld: (onTimeout ?? this.options.onTimeout) === 'hold',
+      hasReceipt: this.windowsOn(key).some(({ counts }) => counts === 'cost'),
       map,
       isBypass,
     };
@@ -67,34 +100,40 @@ class Rules {
 
   /** The tasks that surely hold their slots or, without `surely`, that may. */
   holders(surely) {
-    const holds = ({ state, timesOutAt }) =>
+    const holds = ({ state, freesAt }) =>
       surely
-        ? state === 'running' && timesOutAt > this.clock.now
+        ? state === 'running' && freesAt > this.clock.now
         : ['running', 'ending'].includes(state);
     return this.tasks.filter(holds);
   }
 
-  keyHasRoom({ key }, holders) {
-    return (
-      key === undefined ||
-      holders.filter((other) => other.key === key).length < (this.options.perKey ?? Infinity)
-    );
+  /** With `surely`, only what surely counts against the key does. */
+  keyHasRoom(task, surely) {
+    const { key } = task;
+    const running = this.holders(surely).filter((other) => other.key === key).length;
+    const { limit = Infinity } = this.limitsOf(key);
+    return key === undefined || (running < limit && this.isOpen(key, task, surely));
   }
 
   fits(task, holders) {
-    const [slots, capacity] = [this.slotsOf(task), Math.ceil(this.limit)];
+    const [slots, capacity] = [
+      this.slotsOf(task),
+      this.options.adaptive ? this.presentLimit() : Math.ceil(this.limit),
+    ];
     const taken = holders.reduce((sum, holder) => sum + holder.slots, 0);
     return slots === 0 || taken + slots <= capacity || (taken === 0 && capacity > 0);
   }
 
-  isWithinRate(starts) {
-    const hasRoom = ({ limit, interval }) =>
-      starts.filter((start) => start + interval > this.clock.now).length < limit;
-    return [this.options.rate ?? []].flat().every(hasRoom);
+  /** Whether the pause and the rate of a key, or of the pipe, let a task start. */
+  isOpen(key, { cost }, surely) {
+    const [option, { rate }] =
+      key === undefined ? ['rate', this.options] : ['perKey', this.limitsOf(key)];
+    const first = surely ? this.firstCounted[option] : 0;
+    return !this.isPaused(key) && this.history.hasRoom(rate, key, cost, first);
   }
 
-  isPaused() {
-    return this.pausedUntil > this.clock.now;
+  isPaused(key) {
+    return this.pausedUntil.get(key) > this.clock.now;
   }
 
   start(task) {
@@ -105,43 +144,44 @@ class Rules {
     this.check(task.attempts === 0 || task.retryAt <= this.clock.now, 'a backoff was cut short');
     if (task.kind !== 'run') {
       this.check(this.fits(task, holders), 'over the limit');
-      this.check(this.keyHasRoom(task, holders), 'over perKey');
-      this.check(this.isWithinRate(this.starts.slice(this.firstCounted)), 'over the rate');
-      this.check(!this.isPaused(), 'started while paused');
+      this.check(this.keyHasRoom(task, true), 'over a limit of its key');
+      this.check(this.isOpen(undefined, task, true), 'over the rate, or while paused');
       this.check(task.attempts > 0 || this.clock.now <= task.expiresAt, 'started after maxWait');
     }
-    this.starts.push(this.clock.now);
     const timesOutAt = this.clock.now + (task.timeout ?? this.options.timeout ?? Infinity);
     const attempts = task.attempts + 1;
     Object.assign(task, {
       state: 'running',
       slots: this.slotsOf(task),
+      start: this.history.start(task.key, task.cost),
       timesOutAt,
+      freesAt: task.isHeld ? Infinity : timesOutAt,
       attempts,
       expiresAt: Infinity,
     });
   }
 
   end(task, isFulfilled) {
-    const { retry, attempts, timesOutAt } = task;
+    const { retry, attempts, timesOutAt, freesAt } = task;
     const hasFailed = !isFulfilled || timesOutAt <= this.clock.now;
     const isRetried = hasFailed && attempts <= retry?.retries && !retry.declines;
-    task.retryAt = isRetried ? Math.min(this.clock.now, timesOutAt) + retry.delay : Infinity;
+    task.retryAt = isRetried ? Math.min(this.clock.now, freesAt) + retry.delay : Infinity;
     task.state = 'ending';
   }
 
-  /** Those that the pipe may consider for a slot. A map with input left stands for its next item. */
-  rivals() {
+  /** A map with input left stands for its next item. */
+  queued() {
     const isQueued = (task) =>
       task.state === 'waiting' || (task.state !== 'running' && task.retryAt <= this.clock.now);
-    const holders = this.holders(true);
     const nextItems = this.maps.filter(
       (map) => !map.isOver && map.left > 0 && this.unstarted(map) === 0,
     );
-    return [
-      ...this.tasks.filter(isQueued),
-      ...nextItems.map((map) => ({ ...map.next, map })),
-    ].filter((task) => this.keyHasRoom(task, holders));
+    return [...this.tasks.filter(isQueued), ...nextItems.map((map) => ({ ...map.next, map }))];
+  }
+
+  /** Those that the pipe may consider for a slot. */
+  rivals() {
+    return this.queued().filter((task) => this.keyHasRoom(task, true));
   }
 
   unstarted(map) {
@@ -150,10 +190,13 @@ class Rules {
     ).length;
   }
 
+  /** A costly task holds up those behind it in its key. */
   hasRoomFor(task) {
-    const holders = this.holders(false);
-    const isOpen = !this.isPaused() && this.isWithinRate(this.starts);
-    return isOpen && this.fits(task, holders) && this.keyHasRoom(task, holders);
+    const mayBeAhead = ({ key, priority }) => key === task.key && priority >= task.priority;
+    const keyIsFree = [task, ...this.queued().filter(mayBeAhead)].every((each) =>
+      this.keyHasRoom(each, false),
+    );
+    return keyIsFree && this.isOpen(undefined, task, false) && this.fits(task, this.holders(false));
   }
 
   /** Whether the pipe would be right to refuse a task that has just arrived. */
@@ -167,6 +210,8 @@ class Rules {
       (other.state === 'waiting' || other.retryAt <= this.clock.now);
     const isFull = this.tasks.filter(isBacklog).length >= this.queueLength;
     const refusesAll = task.kind === 'push' && this.queueLength === 0;
+    const ofKey = this.tasks.filter((other) => other.key === task.key && isBacklog(other));
+    if (ofKey.length >= this.limitsOf(task.key).maxQueue && !couldStart) return true;
     return Boolean(this.options.refuse) && isFull && (!couldStart || refusesAll);
   }
 
@@ -174,7 +219,7 @@ class Rules {
   catchUp() {
     const { now } = this.clock;
     for (const task of this.tasks) {
-      if (task.state === 'running' && task.timesOutAt <= now) this.end(task, false);
+      if (task.state === 'running' && task.freesAt <= now) this.end(task, false);
       if (task.state === 'ending') task.state = task.retryAt < Infinity ? 'backing off' : 'done';
       if (task.state === 'backing off' && task.retryAt <= now) task.state = 'waiting';
       if (task.state !== 'running' && (task.isSettled || task.map?.isOver)) task.state = 'done';
@@ -184,12 +229,18 @@ class Rules {
     this.tasks = this.tasks.filter(({ state }) => state !== 'done');
     this.checkNothingCouldStart();
     const running = this.holders(true);
+    const isOfKey = ({ key }) => key === 'a';
     const active = running.reduce((sum, { slots }) => sum + slots, 0);
     return {
       active,
       running: running.length,
       waiting: this.tasks.length - running.length,
       isPaused: this.isPaused(),
+      started: this.history.starts.length,
+      ofKey: {
+        running: running.filter(isOfKey).length,
+        waiting: this.tasks.filter((task) => isOfKey(task) && !running.includes(task)).length,
+      },
     };
   }
 
@@ -199,7 +250,7 @@ class Rules {
     const top = Math.max(...rivals.map(({ priority }) => priority));
     const leaders = rivals.filter(({ priority }) => priority === top);
     const candidates = leaders.filter(
-      (task) => task.map || task === leaders.find(({ map }) => !map),
+      (task) => this.options.perKey?.fair || task.map || task === leaders.find(({ map }) => !map),
     );
     const mayBeHeldByItsMap = ({ map, state }) =>
       !state &&

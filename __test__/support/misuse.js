@@ -120,7 +120,7 @@ function callThroughRegisters() {
   const op = below(Object.keys(Op).length + 1) | pick(0, Flag.StackTested);
   const operand = () => pick(below(4), below(4), -1, -2, number());
   integers.set([op, below(20) ? pipe?.id : number(), operand(), operand()]);
-  for (let index = 0; index < 10; index++) numbers[index] = pick(1, 2, number());
+  for (let index = 0; index < 24; index++) numbers[index] = pick(0, 1, 1, 2, number());
   native.call();
 }
 

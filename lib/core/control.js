@@ -23,17 +23,24 @@ function change(pipe, work) {
 }
 
 /**
+ * @param {Dispatcher} pipe
  * @param {number} op
- * @returns {(pipe: Dispatcher, number?: number) => void}
+ * @param {string | undefined} key
+ * @param {number[]} operands
  */
-const command =
-  (op) =>
-  (pipe, number = 0) => {
-    checkStack();
-    pipe.dispatch(pipe.scheduler.askWith(op, number, 0));
-  };
+function command(pipe, op, key, operands) {
+  checkStack();
+  pipe.dispatch(pipe.scheduler.askAbout(op, key, operands));
+}
 
-const [pause, resume, setActive] = [Op.Pause, Op.Resume, Op.SetActive].map(command);
+/** @type {(pipe: Dispatcher, ms: number, key?: string) => void} */
+const pause = (pipe, ms, key) => command(pipe, Op.Pause, key, [ms]);
+
+/** @type {(pipe: Dispatcher, key?: string) => void} */
+const resume = (pipe, key) => command(pipe, Op.Resume, key, []);
+
+/** @type {(pipe: Dispatcher, slots: number) => void} */
+const setActive = (pipe, slots) => command(pipe, Op.SetActive, undefined, [slots]);
 
 /**
  * Fails every waiting task, and returns how many there were.
@@ -68,6 +75,16 @@ const stats = (pipe) => ({
   timedOut: pipe.read(Count.TimedOut) + pipe.read(Count.Expired),
   refused: pipe.read(Count.Refused),
   aborted: pipe.read(Count.Aborted),
+  limit: pipe.read(Count.Limit),
 });
 
-module.exports = { change, pause, resume, setActive, failWaiting, clear, stats };
+/**
+ * @param {Dispatcher} pipe
+ * @param {string} key
+ */
+function keyStats({ scheduler }, key) {
+  scheduler.askAbout(Op.ReadKey, key, []);
+  return { running: scheduler.result(0), waiting: scheduler.result(1) };
+}
+
+module.exports = { change, pause, resume, setActive, failWaiting, clear, stats, keyStats };

@@ -3,10 +3,10 @@
 // Carries out the scheduler's answers for one pipe: it keeps, starts and fails the tasks that they name.
 //
 // Elsewhere in `lib/`, `pipe` is a dispatcher. A task knows it only through the verbs of this class.
-// It is submitted, and then admitted with
-// the answer. Once started, it completes or retries. While it waits, it can be cancelled.
+// It is submitted, and then admitted with the answer. Once started, it completes or retries. While it
+// waits, it can be cancelled.
 
-const { Op, Verdict, Flag, Layout, Count, Permit, countStuck } = require('./addon.js');
+const { Op, Verdict, Flag, Layout, Count, Outcome, Permit, countStuck } = require('./addon.js');
 const { invalid, refusalError, uncaught, waitError, warnOfStuckTasks } = require('./errors.js');
 const { Idleness } = require('./idleness.js');
 const { Scheduler, checkStack } = require('./scheduler.js');
@@ -66,6 +66,10 @@ class Dispatcher {
     return this.scheduler.settings;
   }
 
+  get policies() {
+    return this.scheduler.settings.policies;
+  }
+
   /**
    * A task with plain options arrives. Unless the answer is `Start`, pass it to `admit`.
    * @param {number} source
@@ -103,9 +107,9 @@ class Dispatcher {
    * Carries out the answer to a task's arrival.
    * @param {Task} task
    * @param {number} answer
-   * @param {number} [weight] For the error if it is too heavy.
+   * @param {{ weight: number, cost: number }} [size] For the error if it is too large.
    */
-  admit(task, answer, weight) {
+  admit(task, answer, size) {
     const verdict = answer & VerdictMask;
     if (verdict === Queued || verdict === StartTracked) {
       if (this.store.size === 0) this.scheduler.setListener(this);
@@ -117,7 +121,7 @@ class Dispatcher {
     }
     try {
       if (verdict <= Ready) task.start(this, permitOf(answer), false);
-      else if (verdict !== Queued) this.reject(task, verdict, weight);
+      else if (verdict !== Queued) this.reject(task, answer, size);
       else if ((answer & Full) !== 0) this.emitFull();
     } finally {
       if ((answer & (More | Confirm)) !== 0) this.dispatch((answer & (More | Confirm)) | None);
@@ -126,18 +130,20 @@ class Dispatcher {
 
   /**
    * @param {Task} task
-   * @param {number} verdict
-   * @param {number} [weight]
+   * @param {number} answer
    */
-  reject(task, verdict, weight) {
-    const { limit } = this.settings.given;
+  reject(task, answer, { weight, cost } = { weight: 1, cost: 1 }) {
+    const [verdict, { limit }] = [answer & VerdictMask, this.settings.given];
     if (verdict === Verdict.Refused) {
       task.fail(refusalError());
       this.emitFull();
-    } else if (verdict === Verdict.TooHeavy) {
+    } else if (verdict === Verdict.InvalidLimit) {
+      (task.failInvalid ?? task.fail).call(task, invalid('limit', 'a number', limit));
+    } else if (answer >>> TicketShift === 0) {
       task.fail(invalid('weight', `at most the limit, ${limit}`, weight, RangeError));
     } else {
-      (task.failInvalid ?? task.fail).call(task, invalid('limit', 'a number', limit));
+      const expected = `at most the limit of its rate, ${this.scheduler.result()}`;
+      (task.failInvalid ?? task.fail).call(task, invalid('cost', expected, cost, RangeError));
     }
   }
 
@@ -206,12 +212,31 @@ class Dispatcher {
     return this.release(permit, outcome, CompleteItem) === Refill;
   }
 
+  /** @param {unknown} error Of an attempt. */
+  outcomeOf(error) {
+    return this.policies.adaptive?.isOverload(error) ? Outcome.Overloaded : Outcome.Failed;
+  }
+
+  /** @param {number} ticket It has timed out, but keeps its slot until it ends as `Late`. */
+  countTimeout(ticket) {
+    this.scheduler.ask(Op.CountTimeout, ticket, 0);
+  }
+
+  /**
+   * Pauses the key of a running task, or the pipe if it has none.
+   * @param {number} ticket
+   * @param {number} ms
+   */
+  pauseFor(ticket, ms) {
+    this.scheduler.askWith(Op.PauseFor, ms, ticket);
+  }
+
   /**
    * @param {number} ticket
-   * @param {import('./scheduler.js').Backoff} backoff
+   * @param {number} retries
    */
-  canRetry(ticket, backoff) {
-    this.scheduler.askRetry(Op.CanRetry, ticket, 0, backoff);
+  canRetry(ticket, retries) {
+    this.scheduler.askWith(Op.CanRetry, retries, ticket);
     return this.scheduler.result() === 1;
   }
 
@@ -222,7 +247,7 @@ class Dispatcher {
    * @param {import('./scheduler.js').Backoff} backoff
    */
   retry(ticket, outcome, backoff) {
-    this.dispatch(this.scheduler.askRetry(Op.Retry, ticket, outcome, backoff));
+    this.dispatch(this.scheduler.retry(ticket, outcome, backoff));
   }
 
   /**

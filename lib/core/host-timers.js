@@ -90,11 +90,11 @@ class HostTimers {
 
   applyChanges() {
     const changes = this.client.native().takeTimerChanges();
-    for (let index = 0; index < changes.length; index += 3) {
-      const [ticket, delay, deadline] = changes.slice(index, index + 3);
+    for (let index = 0; index < changes.length; index += 4) {
+      const [ticket, delay, deadline, isAwaited] = changes.slice(index, index + 4);
       uncaught(() => {
         this.clear(ticket);
-        if (delay >= 0) this.set(ticket, Math.ceil(delay), deadline);
+        if (delay >= 0) this.set(ticket, Math.ceil(delay), deadline, isAwaited === 1);
       });
     }
   }
@@ -103,8 +103,9 @@ class HostTimers {
    * @param {number} ticket
    * @param {number} delay
    * @param {number} deadline On the pipe's clock.
+   * @param {boolean} isAwaited
    */
-  set(ticket, delay, deadline) {
+  set(ticket, delay, deadline, isAwaited) {
     const { setTimeout, clearTimeout } = this;
     const timer = { ticket, clear: () => clearTimeout(handle) };
     let isBeingSet = true;
@@ -112,7 +113,7 @@ class HostTimers {
       // A mock may call back at once, when the task is not yet in the store.
       if (isBeingSet) return void Promise.resolve().then(() => uncaught(onTime));
       if (this.timers.get(timer.ticket) !== timer) return;
-      if (delay > MAX_DELAY) return this.set(timer.ticket, delay - MAX_DELAY, deadline);
+      if (delay > MAX_DELAY) return this.set(timer.ticket, delay - MAX_DELAY, deadline, isAwaited);
       this.timers.delete(timer.ticket);
       // A real timer can be a millisecond early, which must not open a rate window early.
       this.tellTime();
@@ -122,6 +123,7 @@ class HostTimers {
     };
     const handle = setTimeout(onTime, Math.min(delay, MAX_DELAY));
     isBeingSet = false;
+    if (!isAwaited && isRealTimer(handle)) handle.unref();
     this.timers.set(ticket, timer);
   }
 

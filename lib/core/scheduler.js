@@ -8,27 +8,19 @@
 const timers = require('node:timers');
 const { Pipe, Op, Verdict, Flag, Layout, Count, memory, call } = require('./addon.js');
 
-/**
- * Times are in milliseconds, with `Infinity` for none.
- * @typedef {object} Settings
- * @property {number} limit
- * @property {boolean} disabled
- * @property {number} maxQueue
- * @property {number} timeout
- * @property {number} maxWait
- * @property {number} perKey
- * @property {readonly { limit: number, interval: number }[]} rate
- * @property {Record<string, unknown>} given The values that the user gave for them.
- */
+/** @typedef {import('../options/pipe-options.js').Settings} Settings */
+/** @typedef {import('../options/rate-options.js').Window} Window */
 
 /**
  * @typedef {object} Request The options of one task. An absent time is the pipe's.
  * @property {number} priority
  * @property {number} weight
+ * @property {number} cost
  * @property {string} [key]
  * @property {number} [timeout]
  * @property {number} [maxWait]
  * @property {object} [retry]
+ * @property {import('../options/key-options.js').KeyLimits} [overrides]
  */
 
 /** @typedef {{ retries: number, delay: number, maxDelay: number }} Backoff */
@@ -85,6 +77,23 @@ function hasStackRoom() {
   } catch {
     return false;
   }
+}
+
+/**
+ * Returns the index after it.
+ * @param {number} index
+ * @param {readonly Window[] | undefined} rate
+ */
+function writeRate(index, rate) {
+  numbers[index++] = rate?.length ?? 0;
+  if (!rate?.length) return index;
+  for (const { limit, interval, counts, burst } of rate) {
+    numbers[index++] = limit;
+    numbers[index++] = interval;
+    numbers[index++] = counts === 'cost' ? 1 : 0;
+    numbers[index++] = burst ?? 0;
+  }
+  return index;
 }
 
 /** Fake timers replace the functions of `node:timers` too, but rename them or add a `clock`. */
@@ -187,49 +196,74 @@ class Scheduler {
   }
 
   /**
+   * An op about one key, or with `undefined` about the pipe.
+   * @param {number} op
+   * @param {string | undefined} key
+   * @param {number[]} operands
+   */
+  askAbout(op, key, operands) {
+    if (this.loan === null) this.prepare();
+    const length = this.writeKey(key);
+    numbers.set(operands);
+    return this.ask(op, 0, length);
+  }
+
+  /**
    * @param {number} source
    * @param {number} arrival
    * @param {Request} request
    */
-  submit(source, arrival, { priority, weight, key, timeout, maxWait, retry }) {
+  submit(source, arrival, { priority, weight, cost, key, timeout, maxWait, retry, overrides }) {
     if (this.loan === null) this.prepare();
-    if (key !== undefined) this.writeKey(key);
+    if (overrides !== undefined) {
+      numbers[0] = overrides.limit ?? NaN;
+      numbers[1] = overrides.maxQueue ?? NaN;
+      numbers[2] = NaN;
+      if (overrides.rate) writeRate(2, overrides.rate);
+      this.ask(Op.SetOverrides, 0, 0);
+    }
+    const length = this.writeKey(key);
     numbers[0] = arrival;
     numbers[1] = priority;
     numbers[2] = weight;
     numbers[3] = timeout ?? NaN;
     numbers[4] = maxWait ?? NaN;
     numbers[5] = retry === undefined ? 0 : 1;
-    return this.ask(Op.SubmitWithOptions, source, key === undefined ? -1 : key.length);
+    numbers[6] = cost;
+    numbers[7] = overrides === undefined ? 0 : 1;
+    return this.ask(Op.SubmitWithOptions, source, length);
   }
 
-  /** @param {string} key */
+  /**
+   * Returns the operand for the key.
+   * @param {string | undefined} key
+   */
   writeKey(key) {
+    if (key === undefined) return -1;
     for (let start = 0; ; start += text.length) {
       const length = Math.min(key.length - start, text.length);
       for (let index = 0; index < length; index++) text[index] = key.charCodeAt(start + index);
-      if (length < text.length) return;
+      if (length < text.length) return key.length;
       this.ask(Op.AppendKey, start === 0 ? 1 : 0, 0);
     }
   }
 
   /**
-   * `CanRetry` or `Retry`. A pipe with a running task always has its native pipe.
-   * @param {number} op
+   * A pipe with a running task always has its native pipe.
    * @param {number} ticket
    * @param {number} outcome
    * @param {Backoff} backoff
    */
-  askRetry(op, ticket, outcome, { retries, delay, maxDelay }) {
+  retry(ticket, outcome, { retries, delay, maxDelay }) {
     numbers[0] = retries;
     numbers[1] = delay;
     numbers[2] = maxDelay;
-    return this.ask(op, ticket, outcome);
+    return this.ask(Op.Retry, ticket, outcome);
   }
 
-  /** The number that the last op gave. */
-  result() {
-    return numbers[0];
+  /** A number that the last op gave. */
+  result(index = 0) {
+    return numbers[index];
   }
 
   /** @param {number} count */
@@ -256,18 +290,20 @@ class Scheduler {
   /** @param {Settings} settings */
   configure(settings) {
     if (this.loan === null) this.prepare();
-    const { rate } = (this.settings = settings);
+    const { maxWait, adaptive, rate, perKey } = (this.settings = settings).policies;
     numbers[0] = settings.limit;
     numbers[1] = Number(settings.disabled);
     numbers[2] = settings.maxQueue;
     numbers[3] = settings.timeout;
-    numbers[4] = settings.maxWait;
-    numbers[5] = settings.perKey;
-    for (let index = 0; index < rate.length; index++) {
-      numbers[6 + 2 * index] = rate[index].limit;
-      numbers[7 + 2 * index] = rate[index].interval;
-    }
-    return this.ask(Op.Configure, rate.length, 0);
+    numbers[4] = maxWait;
+    numbers[5] = adaptive?.min ?? 0;
+    const next = writeRate(6, rate);
+    numbers[next] = perKey.limit ?? Infinity;
+    numbers[next + 1] = perKey.maxQueue ?? Infinity;
+    numbers[next + 2] = perKey.fair ? 1 : 0;
+    numbers[next + 3] = perKey.overridesFor ? 1 : 0;
+    writeRate(next + 4, perKey.rate);
+    return this.ask(Op.Configure, 0, 0);
   }
 
   /** For lists of tickets, and for a shared limit. Do not keep it. */
@@ -286,7 +322,9 @@ class Scheduler {
 
   wake() {
     this.ask(Op.Wake, 0, 0);
-    this.listener?.wake();
+    // With no task, only the timers of keys can be due, and those give no event.
+    if (this.listener === null) this.ask(Op.FireDue, 0, 0);
+    else this.listener.wake();
   }
 
   /** @param {number} ticket */

@@ -4,7 +4,6 @@ const check = require('../options/checks.js');
 const { expectFunction, invalid } = require('../core/errors.js');
 const { TYPES } = require('./entries');
 
-const ALGORITHMS = ['sha256', 'sha1', 'md5', 'xxh3'];
 const MAX_GLOBS = 10_000;
 
 const KEYS = [
@@ -53,15 +52,7 @@ function read(name, given) {
   throw invalid(name, 'a boolean or an encoding', given);
 }
 
-/**
- * @param {string} name
- * @param {any} given
- * @returns {string}
- */
-function algorithm(name, given) {
-  if (ALGORITHMS.includes(given)) return given;
-  throw invalid(name, `one of '${ALGORITHMS.join("', '")}'`, given);
-}
+const algorithm = check.oneOf('sha256', 'sha1', 'md5', 'xxh3');
 
 /** @param {unknown} given */
 function parseWalkOptions(given) {

@@ -43,6 +43,15 @@ class MapItem extends AsyncTask {
     this.position = feeder.items.length;
   }
 
+  /**
+   * @param {import('../options/task-options.js').TaskOptions} options Its own.
+   * @param {number} arrival
+   */
+  submit(options, arrival) {
+    this.options = options;
+    this.admit(this.pipe.submitWith(Source.MapItem, options, arrival), options);
+  }
+
   args() {
     return [this.item, this.index];
   }
@@ -236,13 +245,10 @@ class Feeder {
     this.unstarted++;
     try {
       const common = item.position === 0 ? this.loneOptions : this.options;
-      const options = common.varying ? common.forArguments(item.args()) : common;
+      const own = common.varying ? common.forArguments(item.args()) : common;
+      const options = own.under(this.pipe.policies);
       // The user's functions among the options may have stopped the map.
-      if (this.isStopped) return;
-      item.admit(
-        this.pipe.submitWith(Source.MapItem, options, this.probe.takeArrival()),
-        options.weight,
-      );
+      if (!this.isStopped) item.submit(options, this.probe.takeArrival());
     } catch (error) {
       item.fail(error);
     }

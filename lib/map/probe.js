@@ -8,21 +8,19 @@
 
 const { Source } = require('../core/addon.js');
 const { NO_TICKET } = require('../core/task-store.js');
-const { TaskOptions } = require('../options/task-options.js');
 
 const { MapProbe } = Source;
 
 class Probe {
   /**
    * @param {import('../core/dispatcher.js').Dispatcher} pipe
-   * @param {TaskOptions} options
+   * @param {import('../options/task-options.js').TaskOptions} options
    * @param {{ scope: import('../core/stack.js').Scope, pump(): void, fail(error: unknown): void }} map
    * @param {number} turn How many items may take its place before it goes to the back.
    */
   constructor(pipe, options, map, turn) {
     this.pipe = pipe;
-    // There may be no next item, so it must never hold up a lighter task.
-    this.options = options.isPlain ? options : new TaskOptions(options.priority, 1, options.key);
+    this.options = options.forProbe();
     this.map = map;
     this.scope = map.scope;
     this.ticket = NO_TICKET;

@@ -28,7 +28,42 @@ const weight = numberCheck(
   (value) => Number.isSafeInteger(value) && value > 0,
 );
 const count = numberCheck('a whole number, 0 or more', (value) => isWhole(value) && value >= 0);
+const cost = numberCheck('a number from 0 to 2 ** 53', (value) => value >= 0 && value <= 2 ** 53);
 const positiveCount = numberCheck('a whole number above 0', (value) => isWhole(value) && value > 0);
+
+/**
+ * @param {string[]} choices
+ * @returns {(name: string, value: any) => string}
+ */
+const oneOf =
+  (...choices) =>
+  (name, value) => {
+    if (!choices.includes(value)) throw invalid(name, `one of '${choices.join("', '")}'`, value);
+    return value;
+  };
+
+const onTimeout = oneOf('release', 'hold');
+
+/**
+ * The answer of one of the user's functions. A promise would be truthy, whatever it stood for.
+ * @param {string} name
+ * @param {any} answer
+ * @returns {unknown}
+ */
+function atOnce(name, answer) {
+  if (typeof answer?.then !== 'function') return answer;
+  answer.then(undefined, () => {});
+  throw invalid(name, 'a function that answers at once', answer);
+}
+
+/**
+ * A copy without what is `undefined`. It is frozen, since a change inside an option would go unnoticed.
+ * @param {object} option
+ */
+const frozen = (option) =>
+  Object.freeze(
+    Object.fromEntries(Object.entries(option).filter(([, value]) => value !== undefined)),
+  );
 
 /**
  * @param {string} name
@@ -103,13 +138,28 @@ const isAbsent = (value) => value === undefined || value === null;
 const optional = (check, name, value, fallback) =>
   isAbsent(value) ? fallback : check(name, value);
 
+/**
+ * The key that a call is about, if it is not about the whole pipe.
+ * @param {unknown} given
+ */
+const keyIn = (given) =>
+  isAbsent(given)
+    ? undefined
+    : optional(key, 'key', options('options', given, ['key']).key, undefined);
+
 module.exports = {
+  keyIn,
   anyNumber,
   positive,
   notNegative,
   finite,
   period,
   weight,
+  cost,
+  oneOf,
+  onTimeout,
+  atOnce,
+  frozen,
   key,
   count,
   positiveCount,

@@ -7,12 +7,32 @@ const { invalid } = require('../core/errors.js');
 
 /** @typedef {Record<string, unknown>} Values The options, with `limit` and `queueLength`. */
 
+/**
+ * Times are in milliseconds, with `Infinity` for none.
+ * @typedef {object} Settings
+ * @property {number} limit
+ * @property {boolean} disabled
+ * @property {number} maxQueue
+ * @property {number} timeout
+ * @property {import('./pipe-policies.js').Policies} policies
+ * @property {Values} given
+ */
+
 const ORIGINAL_KEYS = ['disabled', 'refuse', 'ratio', 'timeout'];
-const POLICY_KEYS = ['rate', 'maxWait', 'perKey'];
+const POLICY_KEYS = ['rate', 'maxWait', 'perKey', 'retry', 'onTimeout', 'adaptive'];
 const KEYS = [...ORIGINAL_KEYS, ...POLICY_KEYS, 'shared'];
 
-/** @type {ReturnType<typeof import('./pipe-policies.js').parsePolicies>} */
-const NO_POLICIES = { rate: undefined, maxWait: Infinity, perKey: Infinity };
+/** @type {import('./pipe-policies.js').Policies} */
+const NO_POLICIES = {
+  maxWait: Infinity,
+  rate: undefined,
+  perKey: {},
+  retry: undefined,
+  onTimeout: undefined,
+  adaptive: undefined,
+  countsCost: false,
+  shapesTasks: false,
+};
 
 /**
  * @param {any} given
@@ -31,6 +51,9 @@ function readOptions(given, limit) {
     rate: given?.rate,
     maxWait: given?.maxWait,
     perKey: given?.perKey,
+    retry: given?.retry,
+    onTimeout: given?.onTimeout,
+    adaptive: given?.adaptive,
     shared: given?.shared,
   };
   if (given && given !== true) copyOriginalOptions(given, values);
@@ -60,26 +83,24 @@ function copyOriginalOptions(given, values) {
 }
 
 /**
- * Also puts the checked copy of `rate` in `values`.
  * @param {Values} values
- * @returns {import('../core/dispatcher.js').Settings}
+ * @param {boolean} isShared
+ * @returns {Settings}
  */
-function toSettings(values) {
-  const { timeout } = values;
-  const hasPolicies = (values.rate ?? values.maxWait ?? values.perKey) !== undefined;
-  const { rate, maxWait, perKey } = hasPolicies
-    ? require('./pipe-policies.js').parsePolicies(values)
-    : NO_POLICIES;
-  if (rate) values.rate = rate;
+function toSettings(values, isShared) {
+  const { timeout, rate, maxWait, perKey, retry, onTimeout, adaptive } = values;
+  let policies = NO_POLICIES;
+  if ((rate ?? maxWait ?? perKey ?? retry ?? onTimeout ?? adaptive) !== undefined) {
+    const [copies, parsed] = require('./pipe-policies.js').parsePolicies(values, isShared);
+    [values, policies] = [{ ...values, ...copies }, parsed];
+  }
   return {
     limit: Number(values.limit),
     disabled: Boolean(values.disabled),
     maxQueue: values.refuse ? Number(values.queueLength) : Infinity,
     // As for `setTimeout`: whole milliseconds, and 1 for anything less or not a number.
     timeout: timeout ? Math.max(Math.trunc(Number(timeout)) || 1, 1) : Infinity,
-    maxWait,
-    perKey,
-    rate: rate ? [rate].flat() : [],
+    policies,
     given: values,
   };
 }

@@ -2,37 +2,85 @@
 
 // Checks the options of a pipe that the original does not have.
 
+const { expectFunction, invalid } = require('../core/errors.js');
 const check = require('./checks.js');
-
-const MAX_WINDOWS = 100;
-
-/**
- * @param {string} name
- * @param {unknown} given
- */
-function parseWindow(name, given) {
-  const { limit, interval } = check.options(name, given, ['limit', 'interval']);
-  return Object.freeze({
-    limit: check.positiveCount(`${name}.limit`, limit),
-    interval: check.period(`${name}.interval`, interval),
-  });
-}
+const { parsePerKey } = require('./key-options.js');
+const { parseRate, windowsOf } = require('./rate-options.js');
+const { parseRetry } = require('./retry-options.js');
 
 /**
- * A frozen copy, since a change inside the user's own object would go unnoticed.
- * @param {unknown} given
+ * @typedef {object} Policies
+ * @property {number} maxWait
+ * @property {readonly import('./rate-options.js').Window[]} [rate]
+ * @property {import('./key-options.js').PerKey} perKey
+ * @property {import('./retry-options.js').Retry} [retry]
+ * @property {string} [onTimeout]
+ * @property {{ min: number, isOverload: (error: unknown) => boolean }} [adaptive]
+ * @property {boolean} countsCost Whether any window does, or any key's may.
+ * @property {boolean} shapesTasks Whether a promise task's options depend on any of these.
  */
-function parseRate(given) {
-  if (!Array.isArray(given)) return check.optional(parseWindow, 'rate', given, undefined);
-  const windows = check.atMost('rate', given, MAX_WINDOWS);
-  return Object.freeze(windows.map((window, index) => parseWindow(`rate[${index}]`, window)));
+
+/**
+ * Returns what `pipe.options` shows, and what it comes to.
+ * @param {unknown} given
+ * @returns {[unknown, Policies['adaptive']]}
+ */
+function parseAdaptive(given) {
+  if (check.isAbsent(given) || given === false) return [given, undefined];
+  if (given !== true && typeof given !== 'object')
+    throw invalid('adaptive', 'a boolean or an object', given);
+  const options = given === true ? {} : check.options('adaptive', given, ['min', 'overloaded']);
+  const min = check.optional(check.weight, 'adaptive.min', options.min, undefined);
+  const name = 'adaptive.overloaded';
+  const overloaded = check.optional(expectFunction, name, options.overloaded, undefined);
+  /** The task keeps its own error, whatever is wrong with the function. @param {unknown} error */
+  function isOverload(error) {
+    try {
+      return Boolean(check.atOnce(name, overloaded?.(error)));
+    } catch (thrown) {
+      const detail = require('node:util').inspect(thrown);
+      process.emitWarning(`\`${name}\` has thrown.`, { type: 'BagpipeWarning', detail });
+      return false;
+    }
+  }
+  return [given === true || check.frozen({ min, overloaded }), { min: min ?? 1, isOverload }];
 }
 
-/** @param {Record<string, unknown>} values */
-const parsePolicies = ({ rate, maxWait, perKey }) => ({
-  rate: parseRate(rate),
-  maxWait: check.optional(check.notNegative, 'maxWait', maxWait, Infinity),
-  perKey: check.optional(check.positiveCount, 'perKey', perKey, Infinity),
-});
+/** @param {import('./rate-options.js').Window} window */
+const isOnCost = ({ counts }) => counts === 'cost';
+
+/**
+ * Also returns frozen copies of the options that are objects, for `pipe.options` to show.
+ * @param {Record<string, unknown>} values
+ * @param {boolean} isShared
+ * @returns {[Record<string, unknown>, Policies]}
+ */
+function parsePolicies(values, isShared) {
+  const givenRate = parseRate('rate', values.rate);
+  const rate = windowsOf(givenRate);
+  const local = rate?.find((window) => isShared && (isOnCost(window) || window.burst));
+  if (local) throw invalid('rate', 'without `burst` or a count of cost, on a shared pipe', local);
+  const [givenPerKey, perKey] = parsePerKey(values.perKey);
+  const [givenAdaptive, adaptive] = parseAdaptive(values.adaptive);
+  const retry = check.isAbsent(values.retry) ? undefined : parseRetry(values.retry);
+  const copies = {
+    rate: givenRate ?? values.rate,
+    perKey: givenPerKey,
+    adaptive: givenAdaptive,
+    retry: retry && typeof values.retry === 'object' ? check.frozen(retry) : values.retry,
+  };
+  const hasOverrides = perKey.overridesFor !== undefined;
+  const policies = {
+    maxWait: check.optional(check.notNegative, 'maxWait', values.maxWait, Infinity),
+    rate,
+    perKey,
+    retry,
+    onTimeout: check.optional(check.onTimeout, 'onTimeout', values.onTimeout, undefined),
+    adaptive,
+    countsCost: hasOverrides || [rate, perKey.rate].some((windows) => windows?.some(isOnCost)),
+    shapesTasks: hasOverrides || retry !== undefined,
+  };
+  return [copies, policies];
+}
 
 module.exports = { parsePolicies };

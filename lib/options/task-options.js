@@ -2,143 +2,153 @@
 
 // The options of a promise task, checked once.
 
-const { expectFunction, invalid } = require('../core/errors.js');
 const check = require('./checks.js');
+const { mergeRetry, parseRetry } = require('./retry-options.js');
 
 const { isAbsent } = check;
 
-const TASK_KEYS = ['priority', 'signal', 'timeout', 'maxWait', 'key', 'weight', 'retry'];
-const RETRY_KEYS = ['retries', 'delay', 'maxDelay', 'when'];
+const TASK_KEYS = [
+  'priority',
+  'signal',
+  'timeout',
+  'maxWait',
+  'key',
+  'weight',
+  'retry',
+  'cost',
+  'onTimeout',
+];
 
-const DEFAULT_DELAY = 100;
-const DEFAULT_MAX_DELAY = 30_000;
+/** @typedef {Partial<Record<'priority' | 'weight' | 'key' | 'cost', Function>>} Varying */
 
-/** @typedef {{ priority?: Function, weight?: Function, key?: Function }} Varying */
-
-class Retry {
-  /** @param {unknown} given */
-  constructor(given) {
-    const isCount = typeof given !== 'object';
-    const { retries, delay, maxDelay, when } = isCount
-      ? /** @type {Record<string, unknown>} */ ({ retries: given })
-      : check.options('retry', given, RETRY_KEYS);
-    this.retries = check.count(isCount ? 'retry' : 'retry.retries', retries);
-    this.delay = check.optional(check.finite, 'retry.delay', delay, DEFAULT_DELAY);
-    this.maxDelay = check.optional(
-      check.notNegative,
-      'retry.maxDelay',
-      maxDelay,
-      DEFAULT_MAX_DELAY,
-    );
-    this.when = check.optional(expectFunction, 'retry.when', when, undefined);
-  }
-
-  /**
-   * @param {unknown} error
-   * @param {number} attempt
-   */
-  allows(error, attempt) {
-    const verdict = this.when ? this.when.call(undefined, error, attempt) : true;
-    if (typeof verdict?.then !== 'function') return Boolean(verdict);
-    // A promise is truthy, so it would retry everything.
-    verdict.then(undefined, () => {});
-    throw invalid('retry.when', 'a function that answers at once', verdict);
-  }
-}
-
+/** Never changed once it is handed out. Each method that changes something returns a copy. */
 class TaskOptions {
-  /**
-   * @param {unknown} priority
-   * @param {unknown} weight
-   * @param {unknown} key
-   * @param {AbortSignal} [signal]
-   * @param {number} [timeout] The pipe's if it is absent, as with `maxWait`.
-   * @param {number} [maxWait]
-   * @param {Retry} [retry]
-   * @param {Varying} [varying] Functions of a task's arguments, which replace the first three.
-   */
-  constructor(priority, weight, key, signal, timeout, maxWait, retry, varying) {
-    this.priority = isAbsent(priority) ? 0 : check.anyNumber('priority', priority);
-    this.weight = isAbsent(weight) ? 1 : check.weight('weight', weight);
-    this.key = isAbsent(key) ? undefined : check.key('key', key);
-    this.signal = signal;
-    this.timeout = timeout;
-    this.maxWait = maxWait;
-    this.retry = retry;
-    this.varying = varying;
+  /** @param {TaskOptions} [base] */
+  constructor(base) {
+    /** @type {number} */
+    this.priority = base?.priority ?? 0;
+    /** @type {number} */
+    this.weight = base?.weight ?? 1;
+    /** @type {number} */
+    this.cost = base?.cost ?? 1;
+    /** @type {string | undefined} */
+    this.key = base?.key;
+    /** @type {AbortSignal | undefined} */
+    this.signal = base?.signal;
+    /** @type {number | undefined} The pipe's if it is absent, as with `maxWait` and `onTimeout`. */
+    this.timeout = base?.timeout;
+    /** @type {number | undefined} */
+    this.maxWait = base?.maxWait;
+    /** @type {string | undefined} */
+    this.onTimeout = base?.onTimeout;
+    /** @type {import('./retry-options.js').Retry | undefined} */
+    this.retry = base?.retry;
+    /** @type {Varying | undefined} Functions of a task's arguments, which replace the first four. */
+    this.varying = base?.varying;
+    /** @type {import('./key-options.js').KeyLimits | undefined} */
+    this.overrides = undefined;
     /** Whether the scheduler need not be told of any of them. */
+    this.isPlain = true;
+  }
+
+  /**
+   * Sets those that are given, and works out `isPlain`. Each copy ends with a call of it.
+   * @param {unknown} [priority]
+   * @param {unknown} [weight]
+   * @param {unknown} [key]
+   * @param {unknown} [cost]
+   */
+  finish(priority, weight, key, cost) {
+    if (!isAbsent(priority)) this.priority = check.anyNumber('priority', priority);
+    if (!isAbsent(weight)) this.weight = check.weight('weight', weight);
+    if (!isAbsent(key)) this.key = check.key('key', key);
+    if (!isAbsent(cost)) this.cost = check.cost('cost', cost);
     this.isPlain =
       this.priority === 0 &&
       this.weight === 1 &&
-      (this.key ?? timeout ?? maxWait ?? retry) === undefined;
+      this.cost === 1 &&
+      (this.key ?? this.timeout ?? this.maxWait ?? this.retry) === undefined;
+    return this;
   }
 
   /**
    * The options of one call or item.
    * @param {unknown[]} args
+   * @returns {TaskOptions}
    */
   forArguments(args) {
     if (this.varying === undefined) return this;
-    const { priority, weight, key } = this.varying;
-    return new TaskOptions(
-      priority ? priority(...args) : this.priority,
-      weight ? weight(...args) : this.weight,
-      key ? key(...args) : this.key,
-      this.signal,
-      this.timeout,
-      this.maxWait,
-      this.retry,
+    const { priority, weight, key, cost } = this.varying;
+    return new TaskOptions(this).finish(
+      priority?.(...args),
+      weight?.(...args),
+      key?.(...args),
+      cost?.(...args),
     );
   }
 
+  /**
+   * With the pipe's `retry`, and the overrides for the key.
+   * @param {import('./pipe-policies.js').Policies} policies
+   * @returns {TaskOptions}
+   */
+  under({ shapesTasks, retry, perKey }) {
+    if (!shapesTasks) return this;
+    const copy = new TaskOptions(this);
+    if (retry) copy.retry = this.retry ? mergeRetry(this.retry, retry) : retry;
+    if (this.key !== undefined) copy.overrides = perKey.overridesFor?.(this.key);
+    return copy.finish();
+  }
+
+  /** @returns {TaskOptions} */
   withoutMaxWait() {
     if (this.maxWait === undefined) return this;
-    const { priority, weight, key, signal, timeout, retry, varying } = this;
-    return new TaskOptions(priority, weight, key, signal, timeout, undefined, retry, varying);
+    const copy = new TaskOptions(this);
+    copy.maxWait = undefined;
+    return copy.finish();
+  }
+
+  /**
+   * There may be no next item, so a map's probe must never hold up a lighter task.
+   * @returns {TaskOptions}
+   */
+  forProbe() {
+    return this.isPlain ? this : new TaskOptions().finish(this.priority, 1, this.key);
   }
 
   /**
    * What a task has to keep once it is submitted. The scheduler remembers the rest.
+   * @param {import('./pipe-policies.js').Policies} policies
    * @returns {TaskOptions}
    */
-  neededLater() {
-    return (this.signal ?? this.timeout ?? this.retry) === undefined ? PLAIN : this;
+  neededLater({ countsCost }) {
+    const isNeeded = (this.signal ?? this.timeout ?? this.retry ?? this.onTimeout) !== undefined;
+    return isNeeded || countsCost || this.cost !== 1 ? this : PLAIN;
   }
 }
 
-const PLAIN = new TaskOptions(0, 1, undefined);
+const PLAIN = new TaskOptions();
 
 /**
  * @param {unknown} given
- * @param {boolean} mayVary Whether `priority`, `weight` and `key` may be functions.
+ * @param {boolean} mayVary Whether `priority`, `weight`, `key` and `cost` may be functions.
  * @param {readonly string[]} known
  */
 function parseTaskOptions(given, mayVary, known = TASK_KEYS) {
   if (isAbsent(given)) return PLAIN;
-  const options = check.options('options', given, known);
-  const { signal, timeout, maxWait, retry } = options;
-  const varying = mayVary ? functionsAmong(options) : undefined;
-  return new TaskOptions(
-    varying?.priority ? undefined : options.priority,
-    varying?.weight ? undefined : options.weight,
-    varying?.key ? undefined : options.key,
-    isAbsent(signal) ? undefined : check.signal('signal', signal),
-    isAbsent(timeout) ? undefined : check.positive('timeout', timeout),
-    isAbsent(maxWait) ? undefined : check.notNegative('maxWait', maxWait),
-    isAbsent(retry) ? undefined : new Retry(retry),
-    varying,
-  );
-}
-
-/**
- * @param {Record<string, unknown>} options
- * @returns {Varying | undefined}
- */
-function functionsAmong(options) {
-  const [priority, weight, key] = [options.priority, options.weight, options.key].map((value) =>
-    typeof value === 'function' ? value : undefined,
-  );
-  return (priority ?? weight ?? key) && { priority, weight, key };
+  const fields = check.options('options', given, known);
+  const { priority, weight, key, cost, signal, timeout, maxWait, retry, onTimeout } = fields;
+  const options = new TaskOptions();
+  if (!isAbsent(signal)) options.signal = check.signal('signal', signal);
+  if (!isAbsent(timeout)) options.timeout = check.positive('timeout', timeout);
+  if (!isAbsent(maxWait)) options.maxWait = check.notNegative('maxWait', maxWait);
+  if (!isAbsent(onTimeout)) options.onTimeout = check.onTimeout('onTimeout', onTimeout);
+  if (!isAbsent(retry)) options.retry = parseRetry(retry);
+  if (!mayVary) return options.finish(priority, weight, key, cost);
+  const values = Object.entries({ priority, weight, key, cost });
+  const functions = values.filter(([, value]) => typeof value === 'function');
+  if (functions.length > 0) options.varying = Object.fromEntries(functions);
+  return options.finish(...values.map(([, value]) => (typeof value === 'function' ? null : value)));
 }
 
 module.exports = { TaskOptions, TASK_KEYS, PLAIN, parseTaskOptions };

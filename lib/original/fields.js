@@ -48,7 +48,7 @@ function assignQueue(pipe, wanted, views) {
  * @param {Record<string, unknown>} changes
  */
 const update = (pipe, changes) =>
-  pipe.configure(toSettings({ ...pipe.settings.given, ...changes }));
+  pipe.configure(toSettings({ ...pipe.settings.given, ...changes }, pipe.isShared()));
 
 /** @param {Dispatcher} pipe */
 function viewOptions(pipe) {

@@ -7,13 +7,16 @@ const { Verdict, Outcome, Permit } = require('../core/addon.js');
 const { raise, timeoutError, uncaught } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');
+const { allowsRetry, backoffOf, waitAfter } = require('../options/retry-options.js');
+const { Receipt } = require('./receipt.js');
 const { TaskContext } = require('./task-context.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 /** @typedef {import('../options/task-options.js').TaskOptions} TaskOptions */
+/** @typedef {{ error: unknown, backoff?: import('../core/scheduler.js').Backoff }} Failure With no backoff, it is final. */
 
 const { Start } = Verdict;
-const { Fulfilled, Failed } = Outcome;
+const { Fulfilled } = Outcome;
 const { Slot } = Permit;
 
 /** One call of a task's function. */
@@ -22,24 +25,33 @@ class Attempt {
    * @param {AsyncTask} task
    * @param {number} number From 1.
    * @param {unknown} timeout As the user gave it.
+   * @param {Receipt | null} receipt
    */
-  constructor(task, number, timeout) {
+  constructor(task, number, timeout, receipt) {
     this.task = task;
     this.number = number;
     this.timeout = timeout;
-    this.context = new TaskContext(number);
+    this.context = new TaskContext(number, receipt);
     this.holdsSlot = true;
+    /** @type {(() => void) | null} Frees the slot, if it has kept that past its timeout. */
+    this.endLate = null;
   }
 
   /** @param {unknown} value */
   onFulfilled(value) {
-    if (this.holdsSlot) this.task.complete(this, Fulfilled, value);
+    if (this.endLate !== null) this.endLate();
+    else if (this.holdsSlot) this.task.complete(this, Fulfilled, value);
   }
 
   /** @param {any} error */
   onRejected(error) {
-    if (this.holdsSlot) this.task.retryOrFail(this, Failed, error);
-    else this.task.reportLate(error);
+    const { task, endLate } = this;
+    if (this.holdsSlot && endLate === null) {
+      const outcome = task.pipe.outcomeOf(error);
+      return task.endAttempt(this, outcome, task.judge(this, error));
+    }
+    task.reportLate(error);
+    endLate?.();
   }
 }
 
@@ -88,13 +100,13 @@ class AsyncTask {
 
   /**
    * @param {number} answer To its submission.
-   * @param {number} weight
+   * @param {TaskOptions} options As it was submitted.
    */
-  admit(answer, weight) {
+  admit(answer, options) {
     if (answer === Start) return this.start(this.pipe, Slot);
     if (this.scope === null && this.pipe.needsScope(answer, this.options)) this.scope = new Scope();
     try {
-      this.pipe.admit(this, answer, weight);
+      this.pipe.admit(this, answer, options);
     } catch (fromListener) {
       // The caller must still get the task's promise.
       raise(fromListener);
@@ -111,12 +123,14 @@ class AsyncTask {
    * @param {number} permit
    */
   start(pipe, permit) {
-    const { signal, timeout } = this.options;
+    const { options } = this;
+    const { signal, timeout } = options;
     const number = this.attempt === null ? 1 : this.attempt.number + 1;
     const attempt = new Attempt(
       this,
       number,
       permit >= 0 ? (timeout ?? pipe.givenTimeout()) : null,
+      pipe.policies.countsCost ? new Receipt(pipe, options) : null,
     );
     this.attempt = attempt;
     this.ticket = permit;
@@ -138,7 +152,12 @@ class AsyncTask {
     const attempt = /** @type {Attempt} */ (this.attempt);
     const error = timeoutError(attempt.timeout, this.method, this.args(), false);
     this.interrupt(error);
-    this.retryOrFail(attempt, Outcome.TimedOut, error);
+    const failure = this.judge(attempt, error);
+    const onTimeout = this.options.onTimeout ?? this.pipe.policies.onTimeout;
+    if (onTimeout !== 'hold') return this.endAttempt(attempt, Outcome.TimedOut, failure);
+    this.pipe.countTimeout(this.ticket);
+    attempt.endLate = () => this.endAttempt(attempt, Outcome.Late, failure);
+    if (!failure.backoff) this.fail(failure.error);
   }
 
   /** @param {any} error From an attempt that has timed out. */
@@ -150,27 +169,38 @@ class AsyncTask {
   }
 
   /**
+   * Asks the user's functions what follows from a failed attempt. A service's wish for a pause is
+   * honoured even if no retry is left.
+   * @param {Attempt} attempt
+   * @param {unknown} error
+   * @returns {Failure}
+   */
+  judge({ number }, error) {
+    const { pipe } = this;
+    const { retry } = this.options;
+    if (!retry || this.isSettled) return { error };
+    const canRetry = pipe.canRetry(this.ticket, retry.retries);
+    try {
+      if (canRetry && !allowsRetry(retry, error, number)) return { error };
+      const wait = waitAfter(retry, error, number);
+      if (wait !== undefined) pipe.pauseFor(this.ticket, wait);
+      return { error, backoff: canRetry ? backoffOf(retry, wait) : undefined };
+    } catch (thrown) {
+      return { error: thrown };
+    }
+  }
+
+  /**
    * @param {Attempt} attempt
    * @param {number} outcome
-   * @param {unknown} error
+   * @param {Failure} failure
    */
-  retryOrFail(attempt, outcome, error) {
-    const { pipe, options } = this;
-    const { retry } = options;
-    if (!retry || this.isSettled || !pipe.canRetry(this.ticket, retry)) {
-      return this.complete(attempt, outcome, error);
-    }
-    let isAllowed = false;
-    try {
-      isAllowed = retry.allows(error, attempt.number);
-    } catch (fromWhen) {
-      error = fromWhen;
-    }
-    // `when` may itself have aborted the task.
-    if (!isAllowed || this.isSettled) return this.complete(attempt, outcome, error);
+  endAttempt(attempt, outcome, { error, backoff }) {
+    // The task may have been aborted since it was judged.
+    if (!backoff || this.isSettled) return this.complete(attempt, outcome, error);
     attempt.holdsSlot = false;
     this.onBackoff();
-    pipe.retry(this.ticket, outcome, retry);
+    this.pipe.retry(this.ticket, outcome, backoff);
   }
 
   /**

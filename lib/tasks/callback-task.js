@@ -9,6 +9,7 @@ const { AsyncResource } = require('node:async_hooks');
 const { Source, Verdict, Outcome, Permit } = require('../core/addon.js');
 const { expectFunction, raise, timeoutError, uncaught } = require('../core/errors.js');
 const { defer, triggerId } = require('../core/stack.js');
+const { NO_TICKET } = require('../core/task-store.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 
@@ -55,11 +56,8 @@ function run(pipe, permit, tracked, hasWaited, method, callback, count, first, s
 
   /** @param {unknown[]} args */
   function done(...args) {
-    if (tracked !== null && tracked.hasTimedOut) {
-      if (args[0]) pipe.emitOutdated(args[0]);
-      return;
-    }
-    const outcome = args[0] ? Failed : Fulfilled;
+    if (tracked !== null && tracked.hasTimedOut) return tracked.endLate(pipe, args[0]);
+    const outcome = args[0] ? pipe.outcomeOf(args[0]) : Fulfilled;
     const answer = holdsSlot ? pipe.complete(tracked?.ticket ?? permit, outcome) : None;
     if (answer === TooDeep) deferCall(done, args);
     hasCalledBack = true;
@@ -75,6 +73,7 @@ function run(pipe, permit, tracked, hasWaited, method, callback, count, first, s
     else method.call(null, ...first, done);
   } catch (error) {
     const hasEnded = hasCalledBack || tracked?.hasTimedOut;
+    tracked?.endLate(pipe, null);
     if (hasWaited) return deliverThrow(error, hasEnded ? null : done, callback);
     if (!hasEnded) {
       holdsSlot = false;
@@ -180,8 +179,30 @@ class CallbackTask extends AsyncResource {
   /** @param {Dispatcher} pipe */
   timeOut(pipe) {
     this.hasTimedOut = true;
-    pipe.release(this.ticket, Outcome.TimedOut);
+    if (pipe.policies.onTimeout === 'hold') pipe.countTimeout(this.ticket);
+    else this.release(pipe, Outcome.TimedOut);
     this.fail(timeoutError(this.timeout, this.method, this.args(), true));
+  }
+
+  /**
+   * The task has called back or thrown. If that is after its timeout, it may still have its slot.
+   * @param {Dispatcher} pipe
+   * @param {unknown} error
+   */
+  endLate(pipe, error) {
+    if (this.hasTimedOut && this.ticket >= 0) this.release(pipe, Outcome.Late);
+    if (error) pipe.emitOutdated(error);
+  }
+
+  /**
+   * @param {Dispatcher} pipe
+   * @param {number} outcome
+   */
+  release(pipe, outcome) {
+    // The release may be deferred, and must not be asked for again meanwhile.
+    const { ticket } = this;
+    this.ticket = NO_TICKET;
+    pipe.release(ticket, outcome);
   }
 
   /** @param {unknown} error */

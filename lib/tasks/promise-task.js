@@ -21,7 +21,7 @@ class PromiseTask extends AsyncTask {
    * @param {TaskOptions} options
    */
   constructor(pipe, method, options) {
-    super(pipe, method, options.neededLater(), null);
+    super(pipe, method, options === PLAIN ? PLAIN : options.neededLater(pipe.policies), null);
     /** @type {any} */
     this.resolvePromise = null;
     /** @type {any} */
@@ -48,10 +48,7 @@ class PromiseTask extends AsyncTask {
     }
     if (signal !== undefined) subscribe(signal, this);
     try {
-      this.admit(
-        options.isPlain ? pipe.submit(Add) : pipe.submitWith(Add, options, 0),
-        options.weight,
-      );
+      this.admit(options.isPlain ? pipe.submit(Add) : pipe.submitWith(Add, options, 0), options);
     } catch (overflow) {
       if (signal !== undefined) unsubscribe(signal, this);
       throw overflow;
@@ -119,6 +116,7 @@ function add(pipe, method, given) {
   try {
     expectFunction('fn', method);
     if (given !== undefined) options = parseTaskOptions(given, false);
+    options = options.under(pipe.policies);
   } catch (error) {
     return rejected(error);
   }
@@ -140,11 +138,11 @@ function wrap(pipe, method, given) {
   return function (...args) {
     let options;
     try {
-      options = varying.forArguments(args);
+      options = varying.forArguments(args).under(pipe.policies);
     } catch (error) {
       return rejected(error);
     }
-    return new WrappedCall(pipe, method, varying, this, args).submit(options);
+    return new WrappedCall(pipe, method, options, this, args).submit(options);
   };
 }
 

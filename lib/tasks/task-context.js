@@ -1,15 +1,30 @@
 'use strict';
 
-/** A symbol, since a private field makes each context slower to make. */
+const check = require('../options/checks.js');
+
+/** Symbols, since a private field makes each context slower to make. */
 const STATE = Symbol('state');
+const RECEIPT = Symbol('receipt');
 
 /** What a promise task is given. Its AbortController is made only if `signal` is read. */
 class TaskContext {
-  /** @param {number} attempt */
-  constructor(attempt) {
+  /**
+   * @param {number} attempt
+   * @param {import('./receipt.js').Receipt | null} receipt Null if nothing counts cost.
+   */
+  constructor(attempt, receipt) {
     this.attempt = attempt;
     /** @type {AbortController | { reason: unknown } | undefined} Just the reason, if it was aborted before `signal` was read. */
     this[STATE] = undefined;
+    this[RECEIPT] = receipt;
+  }
+
+  /** A getter, so that it can be taken out of the context. */
+  get setCost() {
+    return (/** @type {unknown} */ given) => {
+      const cost = check.cost('cost', given);
+      this[RECEIPT]?.correct(cost);
+    };
   }
 
   get signal() {

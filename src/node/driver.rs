@@ -19,8 +19,22 @@ pub struct Driver {
 
 enum AlarmOwner {
     Native(Alarm),
-    /// `setTimeout` has been replaced, so JavaScript keeps the alarm. It was last told this deadline.
-    Host(Option<Time>),
+    /// `setTimeout` has been replaced, so JavaScript keeps the alarm. It was last told this.
+    Host(Option<HostAlarm>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct HostAlarm {
+    pub deadline: Time,
+    /// Whether it should keep the process alive.
+    pub is_awaited: bool,
+}
+
+impl HostAlarm {
+    fn of(scheduler: &Scheduler) -> Option<Self> {
+        let deadline = scheduler.next_deadline()?;
+        Some(Self { deadline, is_awaited: scheduler.has_awaited_deadline() })
+    }
 }
 
 /// Reads the clock at most once for each op.
@@ -68,7 +82,7 @@ impl Driver {
     fn prepare(&mut self, op: Op) -> bool {
         match (op, &mut self.alarm) {
             (Op::Wake, AlarmOwner::Native(alarm)) => alarm.forget_if_due(self.clock.read()),
-            (Op::Wake, AlarmOwner::Host(deadline)) => *deadline = None,
+            (Op::Wake, AlarmOwner::Host(told)) => *told = None,
             // Saved times mean the same to another driver only on the real clock.
             (Op::Save, _) => return self.clock == Clock::REAL,
             (Op::Restore, AlarmOwner::Host(_)) => self.alarm = AlarmOwner::Native(Alarm::default()),
@@ -102,7 +116,7 @@ impl Driver {
         let mut keep_alive =
             self.link.as_ref().map_or(KeepAlive::Nothing, |link| link.keep_alive());
         let has_changed = match (&mut self.alarm, deadline) {
-            (AlarmOwner::Host(told), _) => *told != deadline,
+            (AlarmOwner::Host(told), _) => *told != HostAlarm::of(scheduler),
             (AlarmOwner::Native(_), None) => false,
             (AlarmOwner::Native(alarm), Some(deadline)) => {
                 if !alarm.rings_by(deadline)
@@ -127,13 +141,14 @@ impl Driver {
             if is_host { AlarmOwner::Host(None) } else { AlarmOwner::Native(Alarm::default()) };
     }
 
-    /// What has changed among the exported timers, and the new deadline of the alarm if that has.
-    pub fn take_timer_changes(&mut self) -> (Vec<TimerChange>, Option<Time>) {
-        let deadline = self.scheduler().next_deadline();
+    /// What has changed among the exported timers, and the alarm if that has. With no alarm, its
+    /// deadline is `Time::NEVER`.
+    pub fn take_timer_changes(&mut self) -> (Vec<TimerChange>, Option<HostAlarm>) {
+        let alarm = HostAlarm::of(self.scheduler());
         let moved = match &mut self.alarm {
-            AlarmOwner::Host(told) if *told != deadline => {
-                *told = deadline;
-                Some(deadline.unwrap_or(Time::NEVER))
+            AlarmOwner::Host(told) if *told != alarm => {
+                *told = alarm;
+                Some(alarm.unwrap_or(HostAlarm { deadline: Time::NEVER, is_awaited: false }))
             }
             _ => None,
         };
@@ -142,7 +157,7 @@ impl Driver {
 
     /// The old ticket for each new one, or `None` if the pipe had no memory to give back.
     pub fn compact(&mut self) -> Option<Vec<Ticket>> {
-        self.scheduler().is_sparse().then(|| self.port.scheduler.compact())
+        self.scheduler().is_sparse().then(|| self.port.scheduler.compact(self.clock.read()))
     }
 
     /// `None` if the pipe has no shared limit.

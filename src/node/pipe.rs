@@ -8,7 +8,7 @@ use napi::bindgen_prelude::Object;
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
-use super::driver::Driver;
+use super::driver::{Driver, HostAlarm};
 use super::link::Link;
 use super::pipes::{Pipes, Stuck};
 use super::sys;
@@ -77,20 +77,22 @@ impl Pipe {
         self.with(|driver| driver.use_host_timers(is_host))
     }
 
-    /// For each change a ticket, or -1 for the alarm; a delay, or -1 to clear the timer; and a deadline.
+    /// For each change a ticket, or -1 for the alarm; a delay, or -1 to clear the timer; a deadline;
+    /// and 1 if the timer should keep the process alive.
     #[napi(catch_unwind)]
     pub fn take_timer_changes(&self) -> Result<Vec<f64>> {
         self.with(|driver| {
             let (changes, alarm) = driver.take_timer_changes();
             let tasks = changes.into_iter().map(|change| match change {
-                TimerChange::Clear(ticket) => [ticket.0.into(), -1.0, 0.0],
+                TimerChange::Clear(ticket) => [ticket.0.into(), -1.0, 0.0, 0.0],
                 TimerChange::Set { ticket, delay, deadline } => {
-                    [ticket.0.into(), delay.as_millis(), deadline.as_millis()]
+                    [ticket.0.into(), delay.as_millis(), deadline.as_millis(), 1.0]
                 }
             });
-            let alarm = alarm.map(|deadline| match deadline {
-                Time::NEVER => [-1.0, -1.0, 0.0],
-                _ => [-1.0, (deadline - driver.clock.read()).as_millis(), deadline.as_millis()],
+            let alarm = alarm.map(|HostAlarm { deadline, is_awaited }| {
+                let delay = (deadline - driver.clock.read()).as_millis();
+                let delay = if deadline == Time::NEVER { -1.0 } else { delay };
+                [-1.0, delay, deadline.as_millis(), is_awaited.into()]
             });
             tasks.chain(alarm).flatten().collect()
         })

@@ -2,11 +2,16 @@
 
 use crate::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Those that end in time come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Outcome {
     Fulfilled,
     Failed,
+    /// It failed in a way that shows the service to be overloaded.
+    Overloaded,
     TimedOut,
+    /// It has kept its slot past a timeout, which was counted by `count_timeout`.
+    Late,
 }
 
 /// One attempt that has ended.
@@ -15,11 +20,15 @@ pub struct Completion {
     pub started_at: Time,
     pub ended_at: Time,
     pub outcome: Outcome,
+    pub round: RoundId,
 }
 
-/// Hears of the end of each attempt. Only a pipe that has one reads the clock for every task.
-pub trait Observer {
-    fn on_complete(&mut self, completion: Completion);
+/// Names a round of an adaptive limit's measurements, so that a task counts only in its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RoundId(pub u32);
+
+impl RoundId {
+    pub const NONE: Self = Self(0);
 }
 
 /// Counts since the pipe was made. Each only ever rises.
@@ -33,4 +42,12 @@ pub struct Totals {
     pub expired: u64,
     pub refused: u64,
     pub aborted: u64,
+}
+
+impl Totals {
+    #[inline(always)]
+    pub(crate) fn count(&mut self, outcome: Outcome) {
+        self.finished += u64::from(outcome < Outcome::TimedOut);
+        self.timed_out += u64::from(outcome == Outcome::TimedOut);
+    }
 }

@@ -1,6 +1,7 @@
 //! What a pipe is set to. Any of it can change at any moment.
 
-use crate::policies::rate::Window;
+use crate::policies::gates::Rate;
+use crate::policies::per_key::PerKey;
 use crate::time::Span;
 
 #[derive(Clone, Debug)]
@@ -11,15 +12,10 @@ pub struct Settings {
     pub max_queue: f64,
     pub timeout: Span,
     pub max_wait: Span,
-    pub rate: Vec<Window>,
+    pub rate: Rate,
     pub per_key: PerKey,
-}
-
-/// The limits that hold for each key by itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PerKey {
-    pub limit: u64,
-    pub rate: Vec<Window>,
+    /// With this, the limit adapts itself between this many slots and `limit`.
+    pub adaptive_min: Option<u64>,
 }
 
 impl Default for Settings {
@@ -30,8 +26,9 @@ impl Default for Settings {
             max_queue: f64::INFINITY,
             timeout: Span::FOREVER,
             max_wait: Span::FOREVER,
-            rate: Vec::new(),
-            per_key: PerKey { limit: u64::MAX, rate: Vec::new() },
+            rate: Rate::default(),
+            per_key: PerKey::default(),
+            adaptive_min: None,
         }
     }
 }

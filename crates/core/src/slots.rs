@@ -18,6 +18,9 @@ pub enum Mode {
 pub struct Slots {
     mode: Mode,
     has_had_limit: bool,
+    /// The limit as it was set.
+    ceiling: u64,
+    /// Less than `ceiling` only under an adaptive limit.
     capacity: u64,
     taken: u64,
     /// The slots that heavy tasks take beyond one each.
@@ -30,7 +33,8 @@ impl Slots {
     /// A limit is rounded up, so 0.5 lets one task run and 2.5 lets three.
     pub fn set_limit(&mut self, limit: f64, is_disabled: bool) {
         self.has_had_limit |= limit > 0.0;
-        self.capacity = limit.ceil() as u64;
+        self.ceiling = limit.ceil() as u64;
+        self.capacity = self.ceiling;
         self.mode = match limit {
             _ if is_disabled => Mode::Unmetered,
             _ if limit.is_nan() => Mode::Invalid,
@@ -42,6 +46,14 @@ impl Slots {
 
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    pub fn restrict(&mut self, capacity: u64) {
+        self.capacity = capacity.min(self.ceiling);
+    }
+
+    pub fn ceiling(&self) -> u64 {
+        self.ceiling
     }
 
     pub fn capacity(&self) -> u64 {

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU32;
 
+use crate::completion::RoundId;
+use crate::policies::per_key::Overrides;
 use crate::time::{Span, Time};
 
 /// Names a task that the scheduler remembers. Tickets are small and reused, so they index an array.
@@ -80,7 +82,10 @@ impl Weight {
 pub struct TaskOptions<'a> {
     pub priority: Priority,
     pub weight: Weight,
+    pub cost: f64,
     pub key: Option<&'a [u8]>,
+    /// For its key, from now on.
+    pub overrides: Option<&'a Overrides>,
     /// `None` for the pipe's, as with `max_wait`.
     pub timeout: Option<Span>,
     pub max_wait: Option<Span>,
@@ -93,7 +98,9 @@ impl TaskOptions<'_> {
     pub const PLAIN: Self = Self {
         priority: Priority::NORMAL,
         weight: Weight::ONE,
+        cost: 1.0,
         key: None,
+        overrides: None,
         timeout: None,
         max_wait: None,
         may_retry: false,
@@ -129,6 +136,7 @@ pub struct Task {
     pub priority: Priority,
     pub arrival: Arrival,
     pub weight: Weight,
+    pub cost: f64,
     pub key: Option<KeyId>,
     /// `Span::ZERO` for the pipe's, which is half the size of an `Option`.
     pub timeout: Span,
@@ -136,8 +144,9 @@ pub struct Task {
     pub retries_spent: u32,
     /// The end of its wait, backoff or attempt, according to `state`. `Time::NEVER` for none.
     pub deadline: Time,
-    /// Recorded only for an `Observer`.
+    /// Recorded only under an adaptive limit, as is `round`.
     pub started_at: Time,
+    pub round: RoundId,
     pub is_linked: bool,
     pub links: Links,
 }
@@ -154,12 +163,15 @@ impl Task {
             priority: options.priority,
             arrival,
             weight: options.weight,
+            // There may be no next item, so a probe must never hold up a cheaper task.
+            cost: if matches!(source, Source::MapProbe) { 0.0 } else { options.cost },
             key: None,
             timeout: if let Some(timeout) = options.timeout { timeout } else { Span::ZERO },
             may_retry: options.may_retry,
             retries_spent: 0,
             deadline: Time::NEVER,
             started_at: Time::ORIGIN,
+            round: RoundId::NONE,
             is_linked: false,
             links: Links { previous: Ticket(0), next: Ticket(0) },
         }

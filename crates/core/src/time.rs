@@ -39,6 +39,15 @@ impl Span {
     pub fn as_millis(self) -> f64 {
         self.0 as f64 / NANOS_PER_MILLI
     }
+
+    /// Rounded up.
+    pub(crate) fn from_nanos(nanos: f64) -> Self {
+        Self(nanos.ceil() as u64)
+    }
+
+    pub(crate) fn as_nanos(self) -> f64 {
+        self.0 as f64
+    }
 }
 
 impl Add<Span> for Time {

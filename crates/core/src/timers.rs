@@ -12,7 +12,21 @@ use crate::time::{Span, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
     Task(Ticket),
-    Key(KeyId),
+    /// The gates of a key open to its first task.
+    KeyOpening(KeyId),
+    /// The gates of a key may have nothing left to remember.
+    KeyExpiry(KeyId),
+}
+
+impl Timer {
+    /// The same kind of timer, for a key that has been renumbered.
+    pub fn with_key(self, renumber: impl FnOnce(KeyId) -> KeyId) -> Self {
+        match self {
+            Self::Task(_) => self,
+            Self::KeyOpening(id) => Self::KeyOpening(renumber(id)),
+            Self::KeyExpiry(id) => Self::KeyExpiry(renumber(id)),
+        }
+    }
 }
 
 /// What the host must do about an exported timer.
@@ -25,8 +39,8 @@ pub enum TimerChange {
 #[derive(Default)]
 pub struct Timers {
     pending: BTreeSet<(Time, Timer)>,
-    /// How many of `pending` are for keys.
-    key_timers: usize,
+    /// How many of `pending` no task depends on.
+    expiries: usize,
     is_exporting: bool,
     changes: Vec<TimerChange>,
 }
@@ -40,7 +54,7 @@ impl Timers {
             }
             _ => {
                 self.pending.insert((deadline, timer));
-                self.key_timers += usize::from(matches!(timer, Timer::Key(_)));
+                self.expiries += usize::from(matches!(timer, Timer::KeyExpiry(_)));
             }
         }
     }
@@ -63,7 +77,7 @@ impl Timers {
             self.pending.remove(&(deadline, timer))
         };
         match (was_pending, timer) {
-            (true, Timer::Key(_)) => self.key_timers -= 1,
+            (true, Timer::KeyExpiry(_)) => self.expiries -= 1,
             (false, Timer::Task(ticket)) => self.changes.push(TimerChange::Clear(ticket)),
             _ => {}
         }
@@ -74,8 +88,8 @@ impl Timers {
         self.pending.is_empty() && self.changes.is_empty()
     }
 
-    pub fn has_task_timer(&self) -> bool {
-        self.pending.len() > self.key_timers
+    pub fn has_awaited(&self) -> bool {
+        self.pending.len() > self.expiries
     }
 
     pub fn earliest(&self) -> Option<(Time, Timer)> {
@@ -85,7 +99,7 @@ impl Timers {
     /// Turning it on exports the pending task timers too. Those that were exported stay so.
     pub fn set_exporting(&mut self, is_exporting: bool, now: Time) {
         self.is_exporting = is_exporting;
-        self.key_timers = 0;
+        self.expiries = 0;
         for (deadline, timer) in mem::take(&mut self.pending) {
             self.set(timer, deadline, now);
         }

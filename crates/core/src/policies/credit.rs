@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use super::rate::Window;
 use crate::task::Weight;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,14 +27,16 @@ pub struct Claim {
 
 #[derive(Default)]
 pub struct Account {
+    /// Whoever keeps the limit counts the starts in these.
+    pub windows: Vec<Window>,
     credit: Credit,
     started: u64,
 }
 
 impl Account {
     /// A task that takes no slot needs credit only if there is a rate to count it against.
-    pub fn covers(&self, weight: Weight, has_rate: bool) -> bool {
-        (weight == Weight::UNMETERED && !has_rate)
+    pub fn covers(&self, weight: Weight) -> bool {
+        (weight == Weight::UNMETERED && self.windows.is_empty())
             || (self.credit.starts > 0 && self.credit.slots >= weight.slots())
     }
 
@@ -50,6 +53,7 @@ impl Account {
 
     /// Gives up the credit that is left, and returns how many tasks have started since the last call.
     pub fn close_period(&mut self) -> u64 {
-        mem::take(self).started
+        self.credit = Credit::default();
+        mem::take(&mut self.started)
     }
 }

@@ -53,7 +53,8 @@ impl From<Admission> for Answer {
             Admission::Queued(ticket) => Self::new(Verdict::Queued, ticket),
             Admission::Ready => Verdict::Ready.into(),
             Admission::Refused => Verdict::Refused.into(),
-            Admission::TooHeavy => Verdict::TooHeavy.into(),
+            Admission::TooHeavy => Verdict::TooLarge.into(),
+            Admission::TooCostly(_) => Self::new(Verdict::TooLarge, Ticket(1)),
             Admission::InvalidLimit => Verdict::InvalidLimit.into(),
         }
     }

@@ -27,12 +27,15 @@ macro_rules! codes {
 codes! {
     /// What JavaScript asks for. Integer operands are in parentheses, and numbers in brackets. The order
     /// matters to the methods below.
+    ///
+    /// A `key` is its length, or -1 for none, and the text is its last part. A `rate` is how many windows
+    /// it has, and then for each its limit, its interval, 1 if it counts cost, and its burst or 0.
     Op {
         /// (source) [arrival]: a task with plain options arrives. Only a map's item or probe has an
         /// arrival: that of an earlier probe, or 0. After a probe, the first number is its arrival.
         Submit,
-        /// (source, key length or -1) [arrival, priority, weight, timeout, max wait, may retry]: the
-        /// same with options. NaN is the pipe's timeout or max wait. The text is the key's last part.
+        /// (source, key) [arrival, priority, weight, timeout, max wait, may retry, cost, has overrides]:
+        /// the same with options. NaN is the pipe's timeout or max wait.
         SubmitWithOptions,
         /// (permit, outcome): a task has ended, and the next may start.
         Complete,
@@ -45,12 +48,16 @@ codes! {
         Retry,
         /// The function of the task whose answer had `Flag::Confirm` has returned.
         Confirm,
-        /// (windows) [limit, disabled, max queue, timeout, max wait, per key, then limit and interval
-        /// for each window]
+        /// [limit, disabled, max queue, timeout, max wait, adaptive min or 0, rate; and for each key:
+        /// limit, max queue, fair, has overrides, rate]
         Configure,
-        /// [milliseconds]
+        /// (_, key) [milliseconds]
         Pause,
+        /// (_, key)
         Resume,
+        /// (_, key) [charge, surcharge, estimate, cost, new cost]: corrects a `Receipt`. The first number
+        /// becomes its new surcharge.
+        SetCost,
         /// [slots]
         SetActive,
         /// (1 to start, or 0 to queue): a push that ignores the limits.
@@ -58,7 +65,13 @@ codes! {
         /// (ticket, 1 if it is refused): forgets a waiting task.
         Cancel,
         CountAbort,
-        /// (ticket) [retries, delay, max delay]: the first number becomes 1 or 0.
+        /// (ticket): it has timed out, and keeps its slot.
+        CountTimeout,
+        /// (ticket) [milliseconds]: pauses the task's key, or the pipe if it has none.
+        PauseFor,
+        /// [limit, max queue, rate], each NaN if it is the pipe's: for the next task that has overrides.
+        SetOverrides,
+        /// (ticket) [retries]: the first number becomes 1 or 0.
         CanRetry,
         /// (ticket, the ticket to go before or -1)
         MoveBefore,
@@ -71,6 +84,8 @@ codes! {
         Fire,
         /// (count): the first number becomes that `Count`.
         Read,
+        /// (_, key): the first two numbers become how many of its tasks run, and how many wait.
+        ReadKey,
         /// Writes the state of a pipe without tickets to the numbers. The ticket of a `Saved` answer is how many.
         Save,
         /// (how many numbers): replaces the state with a saved one, or with a blank one for 0.
@@ -113,7 +128,8 @@ codes! {
         Ready,
         Queued,
         Refused,
-        TooHeavy,
+        /// The ticket is 0 for its weight, or 1 for its cost, whose limit is then the first number.
+        TooLarge,
         InvalidLimit,
         Expired,
         TimedOut,
@@ -148,6 +164,8 @@ codes! {
         IsPaused,
         IsFifo,
         Revision,
+        Limit,
+        LastCharge,
     }
 }
 
@@ -173,7 +191,8 @@ pub const STACK_TO_FINISH: u32 = 52 << 10;
 pub const SLOT_PERMIT: u32 = -1_i32 as u32;
 pub const UNMETERED_PERMIT: u32 = -2_i32 as u32;
 pub const SOURCES: [Source; 4] = [Source::Push, Source::Add, Source::MapItem, Source::MapProbe];
-pub const OUTCOMES: [Outcome; 3] = [Outcome::Fulfilled, Outcome::Failed, Outcome::TimedOut];
+pub const OUTCOMES: [Outcome; 5] =
+    [Outcome::Fulfilled, Outcome::Failed, Outcome::Overloaded, Outcome::TimedOut, Outcome::Late];
 
 /// Every name and its value, by group.
 pub fn constants() -> [(&'static str, Vec<(String, i32)>); 8] {

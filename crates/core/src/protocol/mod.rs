@@ -4,6 +4,7 @@
 
 mod answer;
 mod codes;
+mod operands;
 mod port;
 mod registers;
 

@@ -1,31 +1,27 @@
 //! Carries out one `Op`: decodes its operands, calls the scheduler, and encodes the answer.
 
-use std::num::NonZeroUsize;
-
 use super::answer::Answer;
 use super::codes::{Count, Flag, OUTCOMES, Op, SLOT_PERMIT, SOURCES, UNMETERED_PERMIT, Verdict};
-use super::registers::{Registers, TEXT};
-use crate::policies::rate::Window;
-use crate::policies::retry::Retry;
-use crate::scheduler::{Event, Permit, Scheduler};
-use crate::settings::{PerKey, Settings};
-use crate::task::{Arrival, Priority, Source, TaskOptions, Ticket, Weight};
+use super::operands::{self, ABSENT, KeyText};
+use super::registers::Registers;
+use crate::policies::per_key::Overrides;
+use crate::scheduler::{Admission, Event, Permit, Scheduler};
+use crate::task::{Arrival, Source, TaskOptions, Ticket};
 use crate::time::{Now, Span, Time};
-
-const ABSENT: u32 = u32::MAX;
 
 pub struct Port {
     pub scheduler: Scheduler,
     jitter: fastrand::Rng,
-    /// The key of the task that is being submitted.
-    key: Vec<u8>,
+    key: KeyText,
+    overrides: Overrides,
     woke_at: Time,
 }
 
 impl Port {
     pub fn new(scheduler: Scheduler, seed: u64) -> Self {
         let jitter = fastrand::Rng::with_seed(seed);
-        Self { scheduler, jitter, key: Vec::new(), woke_at: Time::ORIGIN }
+        let (key, overrides, woke_at) = Default::default();
+        Self { scheduler, jitter, key, overrides, woke_at }
     }
 
     /// The ops that every task needs are inlined into the caller.
@@ -54,40 +50,59 @@ impl Port {
         let [_, _, first, second] = registers.integers();
         let [number] = registers.first_numbers();
         let (scheduler, ticket) = (&mut self.scheduler, Ticket(first));
+        let until = || now.read() + Span::from_millis(number);
         let event = |event: Option<Event>| Some(event.map_or(Verdict::None.into(), Answer::from));
         match op {
             Op::Submit | Op::Complete | Op::CompleteItem | Op::CheckStack => {}
-            Op::SubmitWithOptions => return self.submit_with_options(registers, now),
+            Op::SubmitWithOptions => {
+                let key = self.key.read(registers, second);
+                let options = operands::task_options(registers, key, &self.overrides)?;
+                return submit(scheduler, first, options, registers, now);
+            }
             Op::Next => return Some(self.next(now)),
             Op::Retry => {
                 let (outcome, jitter) =
                     (*OUTCOMES.get(second as usize)?, self.jitter.f64_inclusive());
-                scheduler.retry(ticket, outcome, &retry(registers), jitter, now)?;
+                scheduler.retry(ticket, outcome, &operands::retry(registers), jitter, now)?;
                 return Some(self.next(now));
             }
             Op::Confirm => scheduler.confirm_start(now)?,
-            Op::Configure => scheduler.configure(settings(registers, first as usize)?, now),
-            Op::Pause => scheduler.pause(None, now.read() + Span::from_millis(number), now),
-            Op::Resume => scheduler.resume(None, now),
+            Op::Configure => scheduler.configure(operands::settings(registers)?, now),
+            Op::Pause => scheduler.pause(self.key.read(registers, second), until(), now),
+            Op::PauseFor => scheduler.pause_for(ticket, until(), now)?,
+            Op::Resume => scheduler.resume(self.key.read(registers, second), now),
+            Op::SetCost => {
+                let (key, (old, cost)) =
+                    (self.key.read(registers, second), operands::correction(registers));
+                registers.set_numbers([
+                    scheduler.set_cost(key, old, cost, now.read()).surcharge.0 as f64
+                ]);
+            }
+            Op::SetOverrides => self.overrides = operands::overrides(registers)?,
+            Op::CountTimeout => scheduler.count_timeout(ticket, now)?,
             Op::SetActive => scheduler.overwrite_active(number as u64),
             Op::Force => {
                 let answer = Answer::from(scheduler.force(first == 1, now));
                 let must_confirm = answer.is_start() && scheduler.needs_confirmation();
                 return Some(answer.with(Flag::Confirm, must_confirm));
             }
-            Op::Cancel => scheduler.cancel(ticket, second == 1)?,
+            Op::Cancel => scheduler.cancel(ticket, second == 1, now)?,
             Op::CountAbort => scheduler.count_abort(),
             Op::CanRetry => {
-                registers.set_numbers([scheduler.can_retry(ticket, &retry(registers)).into()]);
+                registers.set_numbers([scheduler.can_retry(ticket, number as u32).into()]);
             }
             Op::MoveBefore => {
-                scheduler.move_before(ticket, (second != ABSENT).then_some(Ticket(second)))?
+                scheduler.move_before(ticket, (second != ABSENT).then_some(Ticket(second)), now)?
             }
-            Op::AppendKey => self.append_key(registers, TEXT, first == 1),
+            Op::AppendKey => self.key.append_part(registers, first == 1),
             Op::Wake => self.woke_at = now.read(),
             Op::FireDue => return event(scheduler.fire_due(self.woke_at)),
-            Op::Fire => return event(scheduler.fire(ticket)),
+            Op::Fire => return event(scheduler.fire(ticket, now)),
             Op::Read => _ = registers.set_numbers([read(scheduler, Count::decode(first)?, now)]),
+            Op::ReadKey => {
+                let counts = scheduler.key_counts(self.key.read(registers, second)?);
+                registers.set_numbers(counts.map(f64::from));
+            }
             Op::Save => {
                 if let Some(count) = scheduler.save().and_then(|state| registers.set_numbers(state))
                 {
@@ -99,43 +114,6 @@ impl Port {
             }
         }
         Some(if op.may_continue() { self.status(now) } else { Verdict::None.into() })
-    }
-
-    fn submit_with_options(&mut self, registers: &Registers, now: impl Now) -> Option<Answer> {
-        let [_, _, source, key_length] = registers.integers();
-        let [_, priority, weight, timeout, max_wait, may_retry] = registers.first_numbers();
-        if key_length != ABSENT {
-            self.append_key(registers, key_length as usize % TEXT, (key_length as usize) < TEXT);
-        }
-        let span = |millis: f64| (!millis.is_nan()).then(|| Span::from_millis(millis));
-        let options = TaskOptions {
-            priority: Priority::new(priority)?,
-            weight: Weight::new(weight as u64)?,
-            key: (key_length != ABSENT).then_some(&self.key),
-            // The shortest timeout is still longer than none at all.
-            timeout: span(if timeout < 1e-6 { 1e-6 } else { timeout }),
-            max_wait: span(max_wait),
-            may_retry: may_retry > 0.0,
-            arrival: None,
-        };
-        submit(&mut self.scheduler, source, options, registers, now)
-    }
-
-    /// Any two strings give different bytes, also those with lone surrogates, which UTF-8 would merge.
-    fn append_key(&mut self, registers: &Registers, length: usize, is_first: bool) {
-        if is_first {
-            self.key.clear();
-            self.key.shrink_to(TEXT);
-        }
-        if registers.text(length).all(|unit| unit < 0xFF) {
-            return self.key.extend(registers.text(length).map(|unit| unit as u8));
-        }
-        for unit in registers.text(length) {
-            match unit.to_be_bytes() {
-                [0, byte @ ..=0xFE] => self.key.push(byte),
-                [high, low] => self.key.extend([0xFF, high, low]),
-            }
-        }
     }
 
     #[inline(always)]
@@ -172,7 +150,9 @@ fn submit(
         options.arrival = (arrival > 0.0).then_some(Arrival(arrival as u64));
     }
     let admission = scheduler.submit(source, &options, now);
-    if source == Source::MapProbe {
+    if let Admission::TooCostly(limit) = admission {
+        registers.set_numbers([limit.as_number()]);
+    } else if source == Source::MapProbe {
         registers.set_numbers([options.arrival.unwrap_or(scheduler.last_arrival()).0 as f64]);
     }
     let answer = Answer::from(admission);
@@ -189,31 +169,6 @@ fn started(scheduler: &mut Scheduler, answer: Answer, now: impl Now) -> Answer {
     answer
         .with(Flag::More, scheduler.should_continue(now))
         .with(Flag::Confirm, scheduler.needs_confirmation())
-}
-
-fn retry(registers: &Registers) -> Retry {
-    let [retries, delay, max_delay] = registers.first_numbers();
-    let [delay, max_delay] = [delay, max_delay].map(Span::from_millis);
-    Retry { retries: retries as u32, delay, max_delay }
-}
-
-fn settings(registers: &Registers, windows: usize) -> Option<Settings> {
-    let fixed @ [limit, disabled, max_queue, timeout, max_wait, per_key] =
-        registers.first_numbers();
-    let mut rest = registers.numbers().skip(fixed.len());
-    let mut window = |_| {
-        let limit = NonZeroUsize::new(rest.next()? as usize)?;
-        Some(Window { limit, interval: Span::from_millis(rest.next()?) })
-    };
-    Some(Settings {
-        limit,
-        disabled: disabled > 0.0,
-        max_queue,
-        timeout: Span::from_millis(timeout),
-        max_wait: Span::from_millis(max_wait),
-        rate: (0..windows).map(&mut window).collect::<Option<_>>()?,
-        per_key: PerKey { limit: per_key as u64, rate: Vec::new() },
-    })
 }
 
 fn read(scheduler: &Scheduler, count: Count, now: impl Now) -> f64 {
@@ -234,6 +189,8 @@ fn read(scheduler: &Scheduler, count: Count, now: impl Now) -> f64 {
         Count::IsPaused => scheduler.is_paused(now).into(),
         Count::IsFifo => scheduler.is_fifo().into(),
         Count::Revision => scheduler.queue_revision().into(),
+        Count::Limit => return scheduler.limit().map_or(f64::INFINITY, |limit| limit as f64),
+        Count::LastCharge => scheduler.last_charge().0,
     };
     value as f64
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 pub const INTEGERS: usize = 4;
-pub const NUMBERS: usize = 256;
+pub const NUMBERS: usize = 1024;
 pub const TEXT: usize = 256;
 
 /// JavaScript writes the same memory between calls, so every field is atomic and any bits are valid.

@@ -8,34 +8,37 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::ranked::Ranked;
+use crate::policies::fair::Turn;
 use crate::policies::gates::Gates;
+use crate::policies::per_key::Overrides;
 use crate::table::is_sparse;
 use crate::task::{KeyId, Ticket};
 use crate::time::Time;
+use crate::timers::Timer;
 
+#[derive(Default)]
 pub struct Key {
     name: SmallVec<[u8; 24]>,
     hash: u64,
     references: u32,
+    /// Those that are queued, running or backing off. Probes do not count.
+    pub tasks: u32,
     pub running: u32,
+    /// The queued tasks that count toward refusal.
+    pub backlog: u32,
     pub waiting: Ranked,
     /// The one task of `waiting` that the pipe's queue knows of.
     pub offer: Option<Ticket>,
+    pub turn: Turn,
+    pub overrides: Option<Box<Overrides>>,
     pub timed: Option<Box<TimedGates>>,
 }
 
-/// A key's gates, with their state when they were last looked at.
+/// A key's gates, and the timer that says when to look at them again.
 pub struct TimedGates {
     pub gates: Gates,
-    pub are_open: bool,
-    /// When to look again.
+    pub timer: Timer,
     pub deadline: Time,
-}
-
-impl Key {
-    pub fn has_room(&self, limit: u64) -> bool {
-        u64::from(self.running) < limit && self.timed.as_ref().is_none_or(|timed| timed.are_open)
-    }
 }
 
 #[derive(Default)]
@@ -50,20 +53,29 @@ impl Keys {
     /// Each call needs a `release`, as does each call of `retain`.
     #[inline(never)]
     pub fn acquire(&mut self, name: &[u8]) -> KeyId {
-        let Self { keys, by_name, hasher } = self;
-        let mut state = hasher.build_hasher();
-        state.write(name);
-        let hash = state.finish();
+        let hash = self.hash(name);
+        let Self { keys, by_name, .. } = self;
         let has_name = |id: &KeyId| *keys[id.index()].name == *name;
         let entry = by_name.entry(hash, has_name, |id| keys[id.index()].hash);
         let create = || {
-            let (name, waiting) = (SmallVec::from_slice(name), Ranked::default());
-            let key =
-                Key { name, hash, references: 0, running: 0, waiting, offer: None, timed: None };
-            KeyId::new(keys.insert(key))
+            KeyId::new(keys.insert(Key {
+                name: SmallVec::from_slice(name),
+                hash,
+                ..Key::default()
+            }))
         };
         let id = *entry.or_insert_with(create).get();
         self.retain(id)
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<KeyId> {
+        self.by_name.find(self.hash(name), |&id| *self[id].name == *name).copied()
+    }
+
+    fn hash(&self, name: &[u8]) -> u64 {
+        let mut state = self.hasher.build_hasher();
+        state.write(name);
+        state.finish()
     }
 
     pub fn retain(&mut self, id: KeyId) -> KeyId {
@@ -100,9 +112,13 @@ impl Keys {
 
     /// Numbers the keys from 0, in the order of `ids`, and empties their queues.
     pub fn compact(&mut self) {
-        let keys =
-            self.keys.drain().map(|key| Key { waiting: Ranked::default(), offer: None, ..key });
-        self.keys = keys.enumerate().collect();
+        let emptied = |(index, mut key): (usize, Key)| {
+            if let Some(timed) = &mut key.timed {
+                timed.timer = timed.timer.with_key(|_| KeyId::new(index));
+            }
+            (index, Key { waiting: Ranked::default(), offer: None, backlog: 0, ..key })
+        };
+        self.keys = self.keys.drain().enumerate().map(emptied).collect();
         self.by_name = HashTable::with_capacity(self.keys.len());
         for (index, key) in &self.keys {
             let hash_of = |id: &KeyId| self.keys[id.index()].hash;

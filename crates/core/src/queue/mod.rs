@@ -8,17 +8,19 @@ mod ranked;
 
 use std::collections::BTreeSet;
 
+use crate::policies::fair::Turn;
 use crate::table::Table;
-use crate::task::{KeyId, Rank, Source, Ticket};
+use crate::task::{KeyId, Rank, Source, Task, Ticket};
 use keys::Keys;
-use ranked::{Ranked, first_of};
+use ranked::Ranked;
 
+/// After any change to the tasks of a key, call `update_offer`.
 #[derive(Default)]
 pub struct Queue {
     unkeyed: Ranked,
+    unkeyed_turn: Turn,
     offers: BTreeSet<(Rank, Ticket)>,
     pub keys: Keys,
-    key_limit: u64,
     len: usize,
     len_by_source: [usize; 4],
     revision: u32,
@@ -55,14 +57,11 @@ impl Queue {
 
     #[inline(always)]
     pub fn insert(&mut self, table: &mut Table, ticket: Ticket) {
-        self.note_change(table[ticket].source, 1);
-        match table[ticket].key {
-            None => self.unkeyed.insert(table, ticket),
-            Some(id) => {
-                self.keys[id].waiting.insert(table, ticket);
-                self.update_offer(table, id);
-            }
-        }
+        let Task { source, key, .. } = table[ticket];
+        self.note_change(source, 1);
+        let Some(id) = key else { return self.unkeyed.insert(table, ticket) };
+        self.keys[id].backlog += u32::from(source == Source::Add);
+        self.keys[id].waiting.insert(table, ticket);
     }
 
     /// Only for a queue that `is_fifo`.
@@ -73,14 +72,14 @@ impl Queue {
 
     #[inline(always)]
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
-        self.note_change(table[ticket].source, -1);
-        match table[ticket].key {
-            None => self.unkeyed.remove(table, ticket),
-            Some(id) => {
-                self.keys[id].waiting.remove(table, ticket);
-                self.update_offer(table, id);
-            }
+        let Task { source, key, .. } = table[ticket];
+        self.note_change(source, -1);
+        let Some(id) = key else { return self.unkeyed.remove(table, ticket) };
+        if self.keys[id].offer == Some(ticket) {
+            self.update_offer(table, id, false);
         }
+        self.keys[id].backlog -= u32::from(source == Source::Add);
+        self.keys[id].waiting.remove(table, ticket);
     }
 
     #[inline(always)]
@@ -91,34 +90,50 @@ impl Queue {
         self.revision = self.revision.wrapping_add(u32::from(source != Source::MapProbe));
     }
 
-    pub fn key_has_room(&self, id: KeyId) -> bool {
-        self.keys[id].has_room(self.key_limit)
-    }
-
-    /// Call it after any change to a key.
     #[inline(never)]
-    pub fn update_offer(&mut self, table: &Table, id: KeyId) {
-        let offer = self.key_has_room(id).then(|| self.keys[id].waiting.first(table)).flatten();
-        let old = std::mem::replace(&mut self.keys[id].offer, offer);
+    pub fn update_offer(&mut self, table: &Table, id: KeyId, has_room: bool) {
+        let key = &mut self.keys[id];
+        let offer = has_room.then(|| key.waiting.first(table)).flatten();
+        let old = std::mem::replace(&mut key.offer, offer);
         if old != offer {
-            let entry = |ticket: Ticket| (table[ticket].rank(), ticket);
+            let entry = |ticket: Ticket| (key.turn.rank_of(&table[ticket]), ticket);
             old.map(|ticket| self.offers.remove(&entry(ticket)));
             offer.map(|ticket| self.offers.insert(entry(ticket)));
         }
     }
 
-    /// Call `update_offer` for every key afterwards.
-    pub fn set_key_limit(&mut self, limit: u64) {
-        self.key_limit = limit;
+    pub fn set_turn(&mut self, table: &Table, key: Option<KeyId>, turn: Turn) {
+        let Some(id) = key else { return self.unkeyed_turn = turn };
+        self.update_offer(table, id, false);
+        self.keys[id].turn = turn;
     }
 
     /// The next task to start.
     #[inline(always)]
     pub fn front(&self, table: &Table) -> Option<Ticket> {
-        first_of(table, self.unkeyed.first(table), &self.offers)
+        let unkeyed = self.unkeyed.first(table);
+        if self.offers.is_empty() {
+            return unkeyed;
+        }
+        let &(rank, offer) = self.offers.first()?;
+        let is_ahead = |&ticket: &Ticket| self.unkeyed_turn.rank_of(&table[ticket]) < rank;
+        Some(unkeyed.filter(is_ahead).unwrap_or(offer))
     }
 
-    /// The first `count` tasks by rank, whether or not their keys have room.
+    /// Whether a newcomer would be the front, if its key had room. A map's item has the same rank as
+    /// its probe, and goes first.
+    #[inline(never)]
+    pub fn would_lead(&self, table: &Table, task: &Task) -> bool {
+        let lane_of = |task: &Task| match task.key {
+            Some(id) => (&self.keys[id].waiting, self.keys[id].turn),
+            None => (&self.unkeyed, self.unkeyed_turn),
+        };
+        let rank_of = |task: &Task| lane_of(task).1.rank_of(task);
+        lane_of(task).0.first(table).is_none_or(|first| task.rank() <= table[first].rank())
+            && self.front(table).is_none_or(|front| rank_of(task) <= rank_of(&table[front]))
+    }
+
+    /// The first `count` tasks by priority and age, whether or not their keys have room.
     pub fn leading(&self, table: &Table, count: usize) -> Vec<Ticket> {
         let keyed = self.keys.ids().into_iter().map(|id| &self.keys[id].waiting);
         let mut tickets: Vec<_> =

@@ -89,7 +89,12 @@ impl Ranked {
 
     #[inline(always)]
     pub fn first(&self, table: &Table) -> Option<Ticket> {
-        first_of(table, (self.linked > 0).then_some(self.head), &self.sorted)
+        let head = (self.linked > 0).then_some(self.head);
+        if self.sorted.is_empty() {
+            return head;
+        }
+        let &(rank, first) = self.sorted.first()?;
+        Some(head.filter(|&ticket| table[ticket].rank() < rank).unwrap_or(first))
     }
 
     /// At least the first `count` tasks, in no order but that of the FIFO.
@@ -106,18 +111,4 @@ impl Ranked {
         let previous = |&ticket: &Ticket| table.get(ticket).map(|task| task.links.previous);
         iter::successors(Some(self.tail), previous).take(self.linked as usize)
     }
-}
-
-/// The task of least rank among `candidate` and `sorted`.
-#[inline(always)]
-pub fn first_of(
-    table: &Table,
-    candidate: Option<Ticket>,
-    sorted: &BTreeSet<(Rank, Ticket)>,
-) -> Option<Ticket> {
-    if sorted.is_empty() {
-        return candidate;
-    }
-    let &(rank, first) = sorted.first()?;
-    Some(candidate.filter(|&ticket| table[ticket].rank() < rank).unwrap_or(first))
 }

@@ -1,61 +1,79 @@
 //! What acts on a pipe from outside. None of it starts a task: call `start_next` afterwards.
 
+use std::mem;
+
 use super::Scheduler;
-use crate::completion::Observer;
-use crate::policies::gates::Gates;
+use crate::policies::adaptive::Adaptive;
+use crate::policies::fair::Turn;
 use crate::settings::Settings;
 use crate::task::{Arrival, Source, Ticket};
 use crate::time::{Now, Time};
 use crate::timers::TimerChange;
 
 impl Scheduler {
-    pub fn configure(&mut self, settings: Settings, now: impl Now) {
+    pub fn configure(&mut self, mut settings: Settings, now: impl Now) {
         if settings.limit > self.settings.limit || settings.disabled {
             self.single_step_until = Arrival::default();
         }
-        self.slots.set_limit(settings.limit, settings.disabled);
-        if let Some(gates) = self.gates.as_mut().filter(|_| settings.rate.is_empty()) {
-            gates.window = Default::default();
+        let Settings { rate, per_key, .. } = &mut settings;
+        self.has_rate = !(rate.is_empty() && per_key.rate.is_empty()) || per_key.has_overrides;
+        if let Some(account) = &mut self.account {
+            account.windows = mem::take(&mut rate.windows);
         }
-        let old = std::mem::replace(&mut self.settings, settings);
-        self.queue.set_key_limit(self.settings.per_key.limit);
-        if old.per_key != self.settings.per_key {
-            for key in self.queue.keys.ids() {
-                self.review_key_gates(key, now.read());
-            }
+        if let Some(gates) = &mut self.gates {
+            gates.follow(rate);
+        }
+        self.slots.set_limit(settings.limit, settings.disabled);
+        self.configure_adaptive(settings.adaptive_min);
+        self.has_start_policy = (self.has_rate || settings.per_key.is_fair)
+            || (self.adaptive.is_some() || self.account.is_some());
+        if mem::replace(&mut self.settings, settings).per_key != self.settings.per_key {
+            self.configure_keys(now);
         }
     }
 
-    /// Call it before the first task.
-    pub fn observe(&mut self, observer: Box<dyn Observer>) {
-        self.observer = Some(observer);
+    fn configure_adaptive(&mut self, min: Option<u64>) {
+        let Some(min) = min else { return self.adaptive = None };
+        let ceiling = self.slots.ceiling();
+        let adaptive = self.adaptive.get_or_insert_with(|| Box::new(Adaptive::new(min, ceiling)));
+        adaptive.set_bounds(min, ceiling);
+        self.slots.restrict(adaptive.limit());
+    }
+
+    fn configure_keys(&mut self, now: impl Now) {
+        for key in self.queue.keys.ids().into_iter().map(Some).chain([None]) {
+            if !self.settings.per_key.is_fair {
+                self.queue.set_turn(&self.table, key, Turn::default());
+            }
+            if let Some(id) = key {
+                self.queue.keys[id].overrides.take_if(|_| !self.settings.per_key.has_overrides);
+                self.apply_key_limits(id, now);
+            }
+        }
     }
 
     /// Pauses one key, or with `None` the pipe.
     pub fn pause(&mut self, key: Option<&[u8]>, until: Time, now: impl Now) {
         self.single_step_until = Arrival::default();
-        self.change_gates_by_name(key, now, |gates| gates.pause.extend(until));
+        self.change_gates_by_name(key, now, |gates, _| gates.pause.extend(until));
+    }
+
+    /// Pauses the key of a task, or the pipe if it has none. `None` if there is no such task.
+    pub fn pause_for(&mut self, ticket: Ticket, until: Time, now: impl Now) -> Option<()> {
+        let key = self.table.get(ticket)?.key;
+        self.single_step_until = Arrival::default();
+        self.change_gates(key, now, |gates, _| gates.pause.extend(until));
+        Some(())
     }
 
     pub fn resume(&mut self, key: Option<&[u8]>, now: impl Now) {
-        self.change_gates_by_name(key, now, |gates| gates.pause.resume());
-    }
-
-    fn change_gates_by_name(
-        &mut self,
-        name: Option<&[u8]>,
-        now: impl Now,
-        change: impl FnOnce(&mut Gates),
-    ) {
-        let key = name.map(|name| self.queue.keys.acquire(name));
-        self.change_gates(key, now, |gates, _| change(gates));
-        key.inspect(|&key| self.queue.keys.release(key));
+        self.change_gates_by_name(key, now, |gates, _| gates.pause.resume());
     }
 
     /// Forgets a waiting task, and counts it as refused or else as aborted. `None` for any other ticket.
-    pub fn cancel(&mut self, ticket: Ticket, is_refused: bool) -> Option<()> {
+    pub fn cancel(&mut self, ticket: Ticket, is_refused: bool, now: impl Now) -> Option<()> {
         let source = self.table.get(ticket).filter(|task| task.is_waiting())?.source;
-        self.remove_waiting(ticket);
+        self.remove_waiting(ticket, now);
         let total = if is_refused { &mut self.totals.refused } else { &mut self.totals.aborted };
         *total += u64::from(source != Source::MapProbe);
         Some(())

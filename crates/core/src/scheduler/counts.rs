@@ -2,12 +2,19 @@
 
 use super::Scheduler;
 use crate::completion::Totals;
+use crate::slots::Mode;
 use crate::task::{Arrival, Source, Ticket};
 
 impl Scheduler {
     /// Slots in use.
     pub fn active(&self) -> u64 {
         self.slots.taken()
+    }
+
+    /// How many slots there are now. `None` if there is no limit.
+    pub fn limit(&self) -> Option<u64> {
+        let capacity = self.slots.capacity();
+        (self.slots.mode() != Mode::Unmetered && capacity < u64::MAX).then_some(capacity)
     }
 
     pub fn running(&self) -> u64 {

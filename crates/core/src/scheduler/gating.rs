@@ -1,49 +1,48 @@
 //! Applies the gates of the pipe and of its keys, and says when time alone will change something.
 
 use super::Scheduler;
-use crate::policies::gates::Gates;
-use crate::policies::rate::Window;
-use crate::queue::keys::TimedGates;
-use crate::task::{KeyId, Weight};
+use crate::policies::cost::{Charge, Cost, Receipt};
+use crate::policies::gates::{Gates, Rate};
+use crate::task::{KeyId, Task, Weight};
 use crate::time::{Now, Time};
-use crate::timers::Timer;
 
 impl Scheduler {
-    /// Whether the pipe lets a task of this weight start now. A shared pipe also needs credit, and
-    /// leaves its rate to whoever grants that.
+    /// Whether the pipe lets a task start now. A shared pipe also needs credit.
     #[inline(always)]
-    pub(super) fn gates_allow(&mut self, weight: Weight, now: impl Now) -> bool {
-        let (rate, account) = (&self.settings.rate, self.account.as_ref());
-        let local_rate: &[Window] = if account.is_some() { &[] } else { rate };
-        self.gates.as_mut().is_none_or(|gates| gates.are_open(local_rate, now))
-            && account.is_none_or(|account| account.covers(weight, !rate.is_empty()))
+    pub(super) fn gates_allow(&mut self, weight: Weight, cost: f64, now: impl Now) -> bool {
+        self.are_gates_open(cost, now)
+            && self.account.as_ref().is_none_or(|account| account.covers(weight))
+    }
+
+    #[inline(always)]
+    pub(super) fn are_gates_open(&mut self, cost: f64, now: impl Now) -> bool {
+        self.gates.as_mut().is_none_or(|gates| gates.are_open(&self.settings.rate, cost, now))
+    }
+
+    /// The limit of a quota that this task could never fit in.
+    #[inline(never)]
+    pub(super) fn quota_below(&self, task: &Task) -> Option<Cost> {
+        let of_key = || self.key_rate(task.key?).limit_below(task.cost);
+        self.settings.rate.limit_below(task.cost).or_else(of_key)
     }
 
     /// Whether `confirm_start` must be called when the function of a task that starts now returns.
     #[inline(always)]
     pub fn needs_confirmation(&self) -> bool {
-        !(self.settings.rate.is_empty() && self.settings.per_key.rate.is_empty())
+        self.has_rate
     }
 
-    #[inline(always)]
-    pub(super) fn charge_gates(&mut self, weight: Weight, key: Option<KeyId>, now: impl Now) {
-        if let Some(account) = &mut self.account {
-            account.spend(weight);
+    /// Call `review_key` afterwards.
+    pub(super) fn reserve_start(&mut self, task: &Task) {
+        self.last_charge.0 += 1;
+        let (charge, rate) = (self.last_charge, &self.settings.rate);
+        if !rate.is_empty() {
+            self.gates.get_or_insert_default().reserve_start(rate, charge, task.cost);
         }
-        if self.needs_confirmation() {
-            self.reserve_start(key, now);
-        }
-    }
-
-    #[inline(never)]
-    fn reserve_start(&mut self, key: Option<KeyId>, now: impl Now) {
-        if self.account.is_none() && !self.settings.rate.is_empty() {
-            self.gates.get_or_insert_default().reserve_start();
-        }
-        let key = key.filter(|_| !self.settings.per_key.rate.is_empty());
-        self.unconfirmed.push(key.map(|key| self.queue.keys.retain(key)));
-        if let Some(key) = key {
-            self.change_gates(Some(key), now, |gates, _| gates.reserve_start());
+        let key = task.key.filter(|&id| !self.key_rate(id).is_empty());
+        self.unconfirmed.push(key.map(|id| self.queue.keys.retain(id)));
+        if let Some((gates, rate)) = key.map(|id| self.key_gates(id)) {
+            gates.reserve_start(rate, charge, task.cost);
         }
     }
 
@@ -54,11 +53,28 @@ impl Scheduler {
         if let Some(gates) = &mut self.gates {
             gates.confirm_start(&self.settings.rate, now);
         }
-        if let Some(key) = key {
-            self.change_gates(Some(key), now, |gates, rate| gates.confirm_start(rate, now));
-            self.queue.keys.release(key);
+        if let Some(id) = key {
+            self.change_gates(key, now, |gates, rate| gates.confirm_start(rate, now));
+            self.queue.keys.release(id);
         }
         Some(())
+    }
+
+    /// Right after a start, the charge for its `Receipt`.
+    pub fn last_charge(&self) -> Charge {
+        self.last_charge
+    }
+
+    /// Corrects the cost of an attempt, whether or not that still runs.
+    pub fn set_cost(&mut self, key: Option<&[u8]>, old: Receipt, cost: Cost, now: Time) -> Receipt {
+        self.last_charge.0 += 1;
+        let new = Receipt { surcharge: self.last_charge, cost, ..old };
+        let correct = |gates: &mut Gates, rate: &Rate| gates.correct(rate, &old, &new, now);
+        self.change_gates(None, now, correct);
+        if key.is_some() {
+            self.change_gates_by_name(key, now, correct);
+        }
+        new
     }
 
     /// Changes the gates of a key, or with `None` those of the pipe.
@@ -66,40 +82,25 @@ impl Scheduler {
         &mut self,
         key: Option<KeyId>,
         now: impl Now,
-        change: impl FnOnce(&mut Gates, &[Window]),
+        change: impl FnOnce(&mut Gates, &Rate),
     ) {
-        let Some(key) = key else {
+        let Some(id) = key else {
             return change(self.gates.get_or_insert_default(), &self.settings.rate);
         };
-        if self.queue.keys[key].timed.is_none() {
-            self.queue.keys.retain(key);
-        }
-        let blank =
-            || TimedGates { gates: Gates::default(), are_open: true, deadline: Time::NEVER };
-        let timed = self.queue.keys[key].timed.get_or_insert_with(|| Box::new(blank()));
-        change(&mut timed.gates, &self.settings.per_key.rate);
-        self.review_key_gates(key, now.read());
+        let (gates, rate) = self.key_gates(id);
+        change(gates, rate);
+        self.review_key(id, now);
     }
 
-    /// Brings a key up to date with its gates, and sets its timer for when they open or can be dropped.
-    pub(super) fn review_key_gates(&mut self, key: KeyId, now: Time) {
-        let rate = &self.settings.per_key.rate;
-        let slot = &mut self.queue.keys[key].timed;
-        let is_blank = slot.as_mut().is_some_and(|timed| {
-            let TimedGates { gates, are_open, deadline } = &mut **timed;
-            self.timers.cancel(Timer::Key(key), deadline);
-            *are_open = gates.are_open(rate, now);
-            *deadline = if *are_open { gates.blank_at(rate) } else { gates.opening(rate) };
-            if *deadline > now {
-                self.timers.set(Timer::Key(key), *deadline, now);
-            }
-            *deadline <= now
-        });
-        slot.take_if(|_| is_blank);
-        self.queue.update_offer(&self.table, key);
-        if is_blank {
-            self.queue.keys.release(key);
-        }
+    pub(super) fn change_gates_by_name(
+        &mut self,
+        name: Option<&[u8]>,
+        now: impl Now,
+        change: impl FnOnce(&mut Gates, &Rate),
+    ) {
+        let key = name.map(|name| self.queue.keys.acquire(name));
+        self.change_gates(key, now, change);
+        key.inspect(|&id| self.queue.keys.release(id));
     }
 
     pub fn is_paused(&self, now: impl Now) -> bool {
@@ -109,7 +110,7 @@ impl Scheduler {
     /// False only if there is no deadline, and no change to an exported timer.
     #[inline(always)]
     pub fn uses_time(&self) -> bool {
-        !self.timers.is_empty() || self.gates.is_some()
+        !self.timers.is_empty() || (self.gates.is_some() && self.front_that_fits().is_some())
     }
 
     /// When to call `fire_due` and `start_next`, if nothing else happens first.
@@ -118,17 +119,16 @@ impl Scheduler {
         timer.into_iter().chain(self.opening()).min()
     }
 
-    /// Whether some task depends on a deadline. The timer of a key that has no task is no reason for a
-    /// process to stay alive.
+    /// Whether some task depends on a deadline. A key's history is no reason for a process to stay alive.
     pub fn has_awaited_deadline(&self) -> bool {
-        self.timers.has_task_timer() || (self.queue.len() > 0 && self.next_deadline().is_some())
+        self.timers.has_awaited() || self.opening().is_some()
     }
 
     /// When the pipe's gates open for a task that waits for nothing else.
     fn opening(&self) -> Option<Time> {
         let gates = self.gates.as_ref()?;
-        self.front_that_fits()?;
-        let opening = gates.opening(if self.account.is_some() { &[] } else { &self.settings.rate });
+        let (ticket, _) = self.front_that_fits()?;
+        let opening = gates.opening(&self.settings.rate, self.table[ticket].cost);
         (opening != Time::ORIGIN && opening != Time::NEVER).then_some(opening)
     }
 }

@@ -1,11 +1,11 @@
-//! The life of a task: `submit`, `start_next`, and then `complete` or `retry`. `fire` ends a state
-//! that has lasted too long.
+//! The life of a task: `submit`, `start_next`, and then `ending.rs`. `fire` ends a state that has lasted
+//! too long.
 //!
 //! Much of this is inlined, so that for `TaskOptions::PLAIN` the compiler drops the tests of options.
 
 use super::{Admission, Event, Permit, Scheduler};
-use crate::completion::{Completion, Outcome};
-use crate::policies::retry::Retry;
+use crate::completion::RoundId;
+use crate::policies::fair::Turn;
 use crate::slots::Mode;
 use crate::task::{Priority, Source, State, Task, TaskOptions, Ticket, Weight};
 use crate::time::{Now, Span, Time};
@@ -16,7 +16,7 @@ impl Scheduler {
     pub fn submit(&mut self, source: Source, options: &TaskOptions, now: impl Now) -> Admission {
         let mut task = self.new_task(source, options);
         match self.slots.mode() {
-            Mode::Limited if task.weight.slots() > self.slots.capacity() => {
+            Mode::Limited if task.weight.slots() > self.slots.ceiling() => {
                 return Admission::TooHeavy;
             }
             Mode::Invalid => return Admission::InvalidLimit,
@@ -27,20 +27,27 @@ impl Scheduler {
             }
             _ => {}
         }
-        task.key = options.key.map(|name| self.queue.keys.acquire(name));
+        task.key = options.key.map(|name| self.join_key(name, source, options.overrides, now));
+        if self.has_rate
+            && let Some(limit) = self.quota_below(&task)
+        {
+            self.leave_key(&task);
+            return Admission::TooCostly(limit);
+        }
         let weight = self.slots.weight_of(&task);
-        let is_next = self.slots.fit(weight) && self.would_be_next(&task);
-        let can_start = is_next && self.gates_allow(weight, now);
+        let is_next = self.slots.fit(weight) && self.would_be_next(&task, now);
+        let can_start = is_next && self.gates_allow(weight, task.cost, now);
         // A shared pipe has to queue a task to learn whether it can start.
-        let may_get_credit = is_next && self.account.is_some() && !self.is_paused(now);
+        let may_get_credit =
+            is_next && self.account.is_some() && self.are_gates_open(task.cost, now);
         if self.refuses(&task, can_start || may_get_credit) {
-            self.release_key(&task);
+            self.leave_key(&task);
             self.totals.refused += 1;
             Admission::Refused
         } else if !can_start {
             Admission::Queued(self.enqueue(task, options.max_wait, now))
         } else if source == Source::MapProbe {
-            self.release_key(&task);
+            self.leave_key(&task);
             Admission::Ready
         } else {
             Admission::Start(self.start(task, None, now))
@@ -54,11 +61,9 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn would_be_next(&self, task: &Task) -> bool {
-        // A map item has the same rank as its probe, and goes first.
-        let outranks = |front| task.rank() <= self.table[front].rank();
-        task.key.is_none_or(|key| self.queue.key_has_room(key))
-            && (self.queue.len() == 0 || self.queue.front(&self.table).is_none_or(outranks))
+    fn would_be_next(&self, task: &Task, now: impl Now) -> bool {
+        task.key.is_none_or(|id| self.key_has_room(id, task.cost, now))
+            && (self.queue.len() == 0 || self.queue.would_lead(&self.table, task))
     }
 
     #[inline(always)]
@@ -69,18 +74,30 @@ impl Scheduler {
             (Source::Push, true) => !self.settings.has_room_behind(0),
             _ => false,
         };
-        (is_full && self.slots.weight_of(task) != Weight::UNMETERED) || self.table.is_full()
+        let is_key_full =
+            |id| task.source == Source::Add && !can_start && self.is_key_queue_full(id);
+        (is_full && self.slots.weight_of(task) != Weight::UNMETERED)
+            || task.key.is_some_and(is_key_full)
+            || self.table.is_full()
     }
 
     #[inline(always)]
     pub(super) fn enqueue(&mut self, task: Task, max_wait: Option<Span>, now: impl Now) -> Ticket {
         self.was_busy = true;
         let ticket = self.table.insert(task);
-        self.queue.insert(&mut self.table, ticket);
+        self.insert_in_queue(ticket, now);
         let is_of_map = matches!(task.source, Source::MapItem | Source::MapProbe);
         let default = if is_of_map { Span::FOREVER } else { self.settings.max_wait };
         self.set_timer(ticket, max_wait.unwrap_or(default), now);
         ticket
+    }
+
+    #[inline(always)]
+    pub(super) fn insert_in_queue(&mut self, ticket: Ticket, now: impl Now) {
+        self.queue.insert(&mut self.table, ticket);
+        if let Some(id) = self.table[ticket].key {
+            self.review_key(id, now);
+        }
     }
 
     /// Starts the next task, if it may start.
@@ -90,10 +107,10 @@ impl Scheduler {
         let task = self.table[ticket];
         // After a blocked event loop, a free slot can come before the timer does.
         if task.deadline != Time::NEVER && task.deadline <= now.read() {
-            return self.fire(ticket);
+            return self.fire(ticket, now);
         }
         if task.source == Source::MapProbe {
-            self.remove_waiting(ticket);
+            self.remove_waiting(ticket, now);
             return Some(Event::Ready(ticket));
         }
         self.cancel_timer(ticket);
@@ -115,7 +132,7 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn startable(&mut self, now: impl Now) -> Option<Ticket> {
         let (ticket, weight) = self.front_that_fits()?;
-        self.gates_allow(weight, now).then_some(ticket)
+        self.gates_allow(weight, self.table[ticket].cost, now).then_some(ticket)
     }
 
     #[inline(always)]
@@ -135,15 +152,16 @@ impl Scheduler {
         self.slots.take(weight);
         self.totals.started += 1;
         self.was_busy = true;
-        if let Some(key) = task.key {
-            self.queue.keys[key].running += 1;
+        if let Some(ticket) = queued {
+            self.queue.remove(&mut self.table, ticket);
         }
-        match (queued, task.key) {
-            (Some(ticket), _) => self.queue.remove(&mut self.table, ticket),
-            (None, Some(key)) => self.queue.update_offer(&self.table, key),
-            (None, None) => {}
+        if self.has_start_policy {
+            self.tell_policies(&task, weight);
         }
-        self.charge_gates(weight, task.key, now);
+        if let Some(id) = task.key {
+            self.queue.keys[id].running += 1;
+            self.review_key(id, now);
+        }
 
         let timeout = if task.timeout == Span::ZERO { self.settings.timeout } else { task.timeout };
         if timeout != Span::FOREVER || self.must_track(&task) {
@@ -157,109 +175,47 @@ impl Scheduler {
         if weight == Weight::UNMETERED { Permit::Unmetered } else { Permit::Slot }
     }
 
+    #[inline(never)]
+    fn tell_policies(&mut self, task: &Task, weight: Weight) {
+        if let Some(account) = &mut self.account {
+            account.spend(weight);
+        }
+        if self.has_rate {
+            self.reserve_start(task);
+        }
+        if self.settings.per_key.is_fair {
+            self.last_arrival.0 += 1;
+            self.queue.set_turn(&self.table, task.key, Turn(self.last_arrival));
+        }
+    }
+
     /// The promise tasks of a shared pipe are tracked so that a lost lease can abort their signals.
     #[inline(always)]
     fn must_track(&self, task: &Task) -> bool {
         (task.weight != Weight::ONE || task.key.is_some() || task.may_retry)
-            || self.observer.is_some()
-            || (self.account.is_some() && task.source != Source::Push)
+            || (self.has_start_policy
+                && (self.adaptive.is_some()
+                    || (self.account.is_some() && task.source != Source::Push)))
     }
 
     #[inline(never)]
     fn track(&mut self, ticket: Ticket, weight: Weight, timeout: Span, now: impl Now) {
-        self.table[ticket].state = State::Running { is_metered: weight != Weight::UNMETERED };
-        if self.observer.is_some() {
-            self.table[ticket].started_at = now.read();
+        let (task, is_metered) = (&mut self.table[ticket], weight != Weight::UNMETERED);
+        (task.state, task.round) = (State::Running { is_metered }, RoundId::NONE);
+        if let Some(adaptive) = self.adaptive.as_mut().filter(|_| is_metered) {
+            task.started_at = now.read();
+            task.round = adaptive.on_start(!self.slots.fit(weight), task.started_at);
         }
         self.set_timer(ticket, timeout, now);
-    }
-
-    /// A task has ended. `None` if the permit is not that of a running task.
-    #[inline(always)]
-    pub fn complete(&mut self, permit: Permit, outcome: Outcome, now: impl Now) -> Option<()> {
-        match permit {
-            Permit::Slot => self.end_attempt(Weight::ONE, None, outcome, now),
-            Permit::Unmetered => self.end_attempt(Weight::UNMETERED, None, outcome, now),
-            Permit::Tracked(ticket) => {
-                self.end_tracked_attempt(ticket, outcome, now)?;
-                self.forget(ticket);
-            }
-        }
-        Some(())
-    }
-
-    #[inline(never)]
-    fn end_tracked_attempt(
-        &mut self,
-        ticket: Ticket,
-        outcome: Outcome,
-        now: impl Now,
-    ) -> Option<()> {
-        let &Task { state, weight, key, started_at, .. } = self.table.get(ticket)?;
-        let State::Running { is_metered } = state else { return None };
-        self.cancel_timer(ticket);
-        if let Some(key) = key {
-            self.queue.keys[key].running -= 1;
-            self.queue.update_offer(&self.table, key);
-        }
-        let weight = if is_metered { weight } else { Weight::UNMETERED };
-        self.end_attempt(weight, Some(started_at), outcome, now);
-        Some(())
-    }
-
-    /// Every attempt ends here. With an observer every task is tracked, and so has a start time.
-    #[inline(always)]
-    fn end_attempt(
-        &mut self,
-        weight: Weight,
-        start: Option<Time>,
-        outcome: Outcome,
-        now: impl Now,
-    ) {
-        self.slots.release(weight);
-        match outcome {
-            Outcome::Fulfilled | Outcome::Failed => self.totals.finished += 1,
-            Outcome::TimedOut => self.totals.timed_out += 1,
-        }
-        if let (Some(started_at), Some(observer)) = (start, &mut self.observer) {
-            observer.on_complete(Completion { started_at, ended_at: now.read(), outcome });
-        }
-    }
-
-    /// Whether this is a running task that has a retry left.
-    pub fn can_retry(&self, ticket: Ticket, retry: &Retry) -> bool {
-        let task = self.table.get(ticket);
-        task.is_some_and(|task| !task.is_waiting() && task.retries_spent < retry.retries)
-    }
-
-    /// Ends a failed attempt in place of `complete`. The task backs off, holding no slot, and then joins
-    /// the queue at its old age. `jitter` is from 0 to 1. `None` unless `can_retry`.
-    pub fn retry(
-        &mut self,
-        ticket: Ticket,
-        outcome: Outcome,
-        retry: &Retry,
-        jitter: f64,
-        now: impl Now,
-    ) -> Option<()> {
-        self.can_retry(ticket, retry).then_some(())?;
-        self.end_tracked_attempt(ticket, outcome, now)?;
-        let task = &mut self.table[ticket];
-        let backoff = retry.backoff(task.retries_spent, jitter);
-        (task.state, task.retries_spent) = (State::BackingOff, task.retries_spent + 1);
-        self.backing_off += 1;
-        self.was_busy = true;
-        self.set_timer(ticket, backoff, now);
-        Some(())
     }
 
     /// The next event of a timer that was due by `now`. Call `start_next` once there is none.
     pub fn fire_due(&mut self, now: Time) -> Option<Event> {
         loop {
             match self.timers.earliest().filter(|&(deadline, _)| deadline <= now)?.1 {
-                Timer::Key(key) => self.review_key_gates(key, now),
+                Timer::KeyOpening(id) | Timer::KeyExpiry(id) => self.review_key(id, now),
                 Timer::Task(ticket) => {
-                    if let Some(event) = self.fire(ticket) {
+                    if let Some(event) = self.fire(ticket, now) {
                         return Some(event);
                     }
                 }
@@ -269,28 +225,28 @@ impl Scheduler {
 
     /// Fires a task's timer, if it has one, whether or not it is due.
     #[inline(never)]
-    pub fn fire(&mut self, ticket: Ticket) -> Option<Event> {
+    pub fn fire(&mut self, ticket: Ticket, now: impl Now) -> Option<Event> {
         let state = self.table.get(ticket).filter(|task| task.deadline != Time::NEVER)?.state;
         self.cancel_timer(ticket);
         match state {
             State::Running { .. } => Some(Event::TimedOut(ticket)),
             State::Vacant => None,
             State::Queued => {
-                self.remove_waiting(ticket);
+                self.remove_waiting(ticket, now);
                 self.totals.expired += 1;
                 Some(Event::Expired(ticket))
             }
             State::BackingOff => {
                 self.backing_off -= 1;
                 self.table[ticket].state = State::Queued;
-                self.queue.insert(&mut self.table, ticket);
+                self.insert_in_queue(ticket, now);
                 None
             }
         }
     }
 
     #[inline(always)]
-    fn set_timer(&mut self, ticket: Ticket, delay: Span, now: impl Now) {
+    pub(super) fn set_timer(&mut self, ticket: Ticket, delay: Span, now: impl Now) {
         if delay != Span::FOREVER {
             let now = now.read();
             self.table[ticket].deadline = now + delay;
@@ -299,30 +255,26 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn cancel_timer(&mut self, ticket: Ticket) {
+    pub(super) fn cancel_timer(&mut self, ticket: Ticket) {
         self.timers.cancel(Timer::Task(ticket), &mut self.table[ticket].deadline);
     }
 
-    pub(super) fn remove_waiting(&mut self, ticket: Ticket) {
+    pub(super) fn remove_waiting(&mut self, ticket: Ticket, now: impl Now) {
         self.cancel_timer(ticket);
         match self.table[ticket].state {
             State::BackingOff => self.backing_off -= 1,
             _ => self.queue.remove(&mut self.table, ticket),
         }
+        if let Some(id) = self.table[ticket].key {
+            self.review_key(id, now);
+        }
         self.forget(ticket);
     }
 
     #[inline(always)]
-    fn forget(&mut self, ticket: Ticket) {
+    pub(super) fn forget(&mut self, ticket: Ticket) {
         let task = self.table[ticket];
-        self.release_key(&task);
+        self.leave_key(&task);
         self.table.remove(ticket);
-    }
-
-    #[inline(always)]
-    fn release_key(&mut self, task: &Task) {
-        if let Some(key) = task.key {
-            self.queue.keys.release(key);
-        }
     }
 }

@@ -19,7 +19,7 @@ impl Scheduler {
 
     /// Moves what is left into tables that fit it, and numbers the tickets from 0. Returns the old
     /// ticket for each new one. Call it only while no task's function is on the stack.
-    pub fn compact(&mut self) -> Vec<Ticket> {
+    pub fn compact(&mut self, now: Time) -> Vec<Ticket> {
         let mut order = self.queue.leading(&self.table, usize::MAX);
         let others = self.table.iter().filter(|(_, task)| task.state != State::Queued);
         order.extend(others.map(|(ticket, _)| ticket));
@@ -42,9 +42,10 @@ impl Scheduler {
         }
         self.timers.renumber(|timer| match timer {
             Timer::Task(old) => Timer::Task(new_tickets[&old]),
-            Timer::Key(old) => Timer::Key(new_key(old)),
+            of_key => of_key.with_key(new_key),
         });
         self.unconfirmed.iter_mut().for_each(|key| *key = key.map(new_key));
+        self.queue.keys.ids().into_iter().for_each(|id| self.review_key(id, now));
         order
     }
 
@@ -52,10 +53,17 @@ impl Scheduler {
     pub fn save(&self) -> Option<impl Iterator<Item = f64>> {
         let is_blank =
             self.table.is_empty() && self.queue.keys.is_empty() && self.unconfirmed.is_empty();
-        (is_blank && self.account.is_none() && self.observer.is_none()).then_some(())?;
+        let has_meters = self.gates.as_ref().is_some_and(|gates| gates.has_meters());
+        (is_blank && !has_meters && self.account.is_none() && self.adaptive.is_none())
+            .then_some(())?;
         let Totals { started, finished, timed_out, expired, refused, aborted } = self.totals;
         let totals = [started, finished, timed_out, expired, refused, aborted];
-        let others = [self.last_arrival.0, self.queue.revision().into(), self.was_busy.into()];
+        let others = [
+            self.last_arrival.0,
+            self.last_charge.0,
+            self.queue.revision().into(),
+            self.was_busy.into(),
+        ];
         let counts = totals.into_iter().chain(self.slots.save()).chain(others);
         let times = self
             .gates
@@ -72,9 +80,9 @@ impl Scheduler {
         let [started, finished, timed_out, expired, refused, aborted] = [(); 6].map(&mut next);
         let totals = Totals { started, finished, timed_out, expired, refused, aborted };
         let slots = Slots::restore([(); 3].map(&mut next));
-        let [arrival, revision, was_busy] = [(); 3].map(&mut next);
+        let [arrival, charge, revision, was_busy] = [(); 4].map(&mut next);
         let mut scheduler = Self { totals, slots, was_busy: was_busy > 0, ..Self::default() };
-        scheduler.last_arrival.0 = arrival;
+        (scheduler.last_arrival.0, scheduler.last_charge.0) = (arrival, charge);
         scheduler.queue.restore_revision(revision as u32);
         let mut times = numbers.map(Time::from_millis);
         if let Some(pause_end) = times.next() {

@@ -1,18 +1,22 @@
 //! The state of one pipe. Each file beside this one has a group of its methods.
 //!
 //! One rule picks the next task. It is the one of highest priority, and then the oldest, among those
-//! whose key has room. It starts when its weight fits and the pipe's gates are open. Until then nothing
-//! else starts, so it is never starved.
+//! that are first in a key which has room for them. It starts when its weight fits and the pipe's gates
+//! are open to its cost. Until then nothing else starts, so it is never starved.
 
 mod control;
 mod counts;
+mod ending;
 mod gating;
+mod keys;
 mod lifecycle;
 mod memory;
 mod original;
 mod sharing;
 
-use crate::completion::{Observer, Totals};
+use crate::completion::Totals;
+use crate::policies::adaptive::Adaptive;
+use crate::policies::cost::{Charge, Cost};
 use crate::policies::credit::Account;
 use crate::policies::gates::Gates;
 use crate::queue::Queue;
@@ -34,7 +38,12 @@ pub struct Scheduler {
     gates: Option<Box<Gates>>,
     /// Only on a pipe that shares its limit.
     account: Option<Account>,
-    observer: Option<Box<dyn Observer>>,
+    adaptive: Option<Box<Adaptive>>,
+    /// Whether the pipe has a rate, or any key may.
+    has_rate: bool,
+    /// Whether any policy has to hear of each start. A plain start tests only this.
+    has_start_policy: bool,
+    last_charge: Charge,
     /// The key of each start that waits for `confirm_start`. Starts nest, so it is a stack.
     unconfirmed: Vec<Option<KeyId>>,
     last_arrival: Arrival,
@@ -65,6 +74,8 @@ pub enum Admission {
     Queued(Ticket),
     Refused,
     TooHeavy,
+    /// Its cost is above this limit of a quota.
+    TooCostly(Cost),
     InvalidLimit,
 }
 

@@ -63,7 +63,12 @@ impl Scheduler {
     }
 
     /// Moves a queued task ahead of `next`, which needs a FIFO, or with `None` makes it the youngest.
-    pub fn move_before(&mut self, ticket: Ticket, next: Option<Ticket>) -> Option<()> {
+    pub fn move_before(
+        &mut self,
+        ticket: Ticket,
+        next: Option<Ticket>,
+        now: impl Now,
+    ) -> Option<()> {
         let is_queued = |ticket| self.table.get(ticket).is_some_and(|t| t.state == State::Queued);
         let can_precede = |next| next != ticket && is_queued(next) && self.is_fifo();
         (is_queued(ticket) && next.is_none_or(can_precede)).then_some(())?;
@@ -74,7 +79,7 @@ impl Scheduler {
         } else {
             self.last_arrival.0 += 1;
             self.table[ticket].arrival = self.last_arrival;
-            self.queue.insert(&mut self.table, ticket);
+            self.insert_in_queue(ticket, now);
         }
         Some(())
     }

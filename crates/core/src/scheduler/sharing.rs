@@ -15,7 +15,7 @@ impl Scheduler {
 
     /// How many slots there are, and the rate.
     pub fn limits(&self) -> (u64, &[Window]) {
-        (self.slots.capacity(), &self.settings.rate)
+        (self.slots.ceiling(), self.account.as_ref().map_or(&[], |account| &account.windows))
     }
 
     pub fn grant(&mut self, credit: Credit) {
@@ -30,7 +30,9 @@ impl Scheduler {
             return None;
         }
         let mut claim = Claim { held: self.slots.taken(), ..Claim::default() };
-        if let Some((_, weight)) = self.front_that_fits().filter(|_| !self.is_paused(now)) {
+        if let Some((ticket, weight)) = self.front_that_fits()
+            && self.are_gates_open(self.table[ticket].cost, now)
+        {
             let free = self.slots.capacity().saturating_sub(claim.held);
             let room = free.checked_div(weight.slots()).unwrap_or(u64::MAX).max(1);
             claim.wanted = room.min(self.queue.eligible() as u64).min(MAX_WANTED);

@@ -1,168 +1,96 @@
-//! Drives a scheduler as JavaScript does, and checks each answer against plain lists.
+//! Drives a scheduler as JavaScript does, and checks each answer against the rules.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use bagpipe_core::{
-    Admission, Completion, Event, Observer, Outcome, Permit, Priority, Retry, Scheduler, Settings,
-    Source, Span, TaskOptions, Ticket, Time, Totals, Window,
+    Admission, Charge, Cost, Event, Outcome, Permit, Receipt, Scheduler, Settings, Source, Span,
+    TaskOptions, Ticket, Time, Totals,
 };
 
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub source: Source,
-    pub options: TaskOptions<'static>,
-    /// With no room for jitter, so that the end of a backoff is known.
-    pub retry: Option<Retry>,
-}
-
-type Key = Option<&'static [u8]>;
-
-#[derive(Clone, Debug)]
-struct Job {
-    id: usize,
-    request: Request,
-    /// A push that came under a limit lowered to 0.
-    passes_others: bool,
-    expires_at: Time,
-    attempts: u32,
-}
-
-impl Job {
-    fn key(&self) -> Key {
-        self.request.options.key
-    }
-}
-
-struct Run {
-    job: Job,
-    permit: Permit,
-    slots: u64,
-    started_at: Time,
-    times_out_at: Time,
-}
-
-struct Recorder(Rc<RefCell<Vec<Completion>>>);
-
-impl Observer for Recorder {
-    fn on_complete(&mut self, completion: Completion) {
-        self.0.borrow_mut().push(completion);
-    }
-}
+use crate::rules::{Job, Key, Request, Rules, Run, Start};
 
 #[derive(Default)]
 pub struct Model {
     pub scheduler: Scheduler,
-    pub now: Time,
-    settings: Settings,
-    has_had_limit: bool,
-    /// The pipe's is under `None`.
-    paused_until: HashMap<Key, Time>,
-    queued: HashMap<Ticket, Job>,
+    pub rules: Rules,
+    /// Whether a task that times out keeps its slots.
+    pub holds_on_timeout: bool,
     backing_off: HashMap<Ticket, (Job, Time)>,
-    running: Vec<Run>,
-    starts: Vec<(Time, Key)>,
     totals: Totals,
-    observed: Option<Rc<RefCell<Vec<Completion>>>>,
+    charges: usize,
     /// How often each task has been settled.
     pub settled: Vec<u32>,
 }
 
 impl Model {
-    pub fn new(settings: Settings, is_observed: bool) -> Self {
+    pub fn new(settings: Settings) -> Self {
         let mut model = Self::default();
-        if is_observed {
-            let observed = model.observed.insert(Rc::default());
-            model.scheduler.observe(Box::new(Recorder(Rc::clone(observed))));
-        }
         model.configure(|all| *all = settings);
         model
     }
 
-    fn active(&self) -> u64 {
-        self.running.iter().map(|run| run.slots).sum()
-    }
-
-    fn is_unmetered(&self) -> bool {
-        self.settings.disabled || !self.has_had_limit
-    }
-
-    fn slots_of(&self, job: &Job) -> u64 {
-        let is_free = self.is_unmetered() || (job.passes_others && self.settings.limit == 0.0);
-        if is_free { 0 } else { job.request.options.weight.slots() }
-    }
-
-    /// Whether the pause and rate of a key, or with `None` of the pipe, allow a start.
-    fn is_open(&self, scope: Key, rate: &[Window]) -> bool {
-        let has_room = |window: &Window| {
-            let counts = |&&(time, key): &&(Time, Key)| {
-                (scope.is_none() || key == scope) && time + window.interval > self.now
-            };
-            self.starts.iter().filter(counts).count() < window.limit.get()
-        };
-        rate.iter().all(has_room)
-            && self.paused_until.get(&scope).is_none_or(|&end| end <= self.now)
-    }
-
-    /// The task that the rule would start now, of those that wait and a newcomer.
-    fn due<'a>(&'a self, newcomer: Option<&'a Job>) -> Option<&'a Job> {
-        let per_key = &self.settings.per_key;
-        let has_room = |job: &&Job| {
-            let running = self.running.iter().filter(|run| run.job.key() == job.key()).count();
-            job.key().is_none()
-                || ((running as u64) < per_key.limit && self.is_open(job.key(), &per_key.rate))
-        };
-        let order = |job: &&Job| -> (bool, Priority, usize) {
-            (!job.passes_others, job.request.options.priority, job.id)
-        };
-        let next = self.queued.values().chain(newcomer).filter(has_room).min_by_key(order)?;
-        let (slots, capacity) = (self.slots_of(next), self.settings.limit.ceil() as u64);
-        let runs_alone = self.active() == 0 && capacity > 0;
-        let fits = slots == 0 || runs_alone || self.active() + slots <= capacity;
-        (fits && self.is_open(None, &self.settings.rate)).then_some(next)
-    }
-
     fn begin(&mut self, mut job: Job, permit: Permit) {
+        let (now, rules) = (self.rules.now, &mut self.rules);
         (job.attempts, job.expires_at) = (job.attempts + 1, Time::NEVER);
-        let times_out_at = self.now + job.request.options.timeout.unwrap_or(self.settings.timeout);
-        self.starts.push((self.now, job.key()));
         self.totals.started += 1;
-        let (slots, started_at) = (self.slots_of(&job), self.now);
-        self.running.push(Run { job, permit, slots, started_at, times_out_at });
+        self.charges += 1;
+        let (key, estimate, start) = (job.key(), job.cost(), rules.starts.len());
+        rules.starts.push(Start {
+            time: now,
+            key,
+            estimate,
+            corrections: Vec::new(),
+            order: self.charges,
+        });
+        if rules.settings.per_key.is_fair {
+            rules.turns.insert(key, (self.settled.len(), rules.starts.len()));
+        }
+        let (charge, cost) = (self.scheduler.last_charge(), Cost::new(estimate));
+        let receipt = Receipt { charge, surcharge: Charge::default(), estimate: cost, cost };
+        let times_out_at = now + job.request.options.timeout.unwrap_or(rules.settings.timeout);
+        let slots = rules.slots_of(&job);
+        rules.running.push(Run {
+            job,
+            permit,
+            slots,
+            times_out_at,
+            is_late: false,
+            receipt,
+            start,
+        });
         if self.scheduler.needs_confirmation() {
-            self.scheduler.confirm_start(self.now).unwrap();
+            self.scheduler.confirm_start(now).unwrap();
         }
     }
 
     pub fn submit(&mut self, mut request: Request) {
-        let Request { source, options, .. } = request;
-        let admission = self.scheduler.submit(source, &options, self.now);
-        let (limit, id) = (self.settings.limit, self.settled.len());
+        let (rules, Request { source, options, .. }) = (&mut self.rules, request.clone());
+        let overrides = request.overrides.as_ref();
+        let admission =
+            self.scheduler.submit(source, &TaskOptions { overrides, ..options }, rules.now);
+        let (limit, id) = (rules.settings.limit, self.settled.len());
         let is_of_map = matches!(source, Source::MapItem | Source::MapProbe);
-        let passes_others = source == Source::Push && limit == 0.0 && !self.is_unmetered();
-        if source == Source::Push && (passes_others || self.is_unmetered()) {
+        let passes_others = source == Source::Push && limit == 0.0 && !rules.is_unmetered();
+        if source == Source::Push && (passes_others || rules.is_unmetered()) {
             request.options.timeout = Some(Span::FOREVER);
         }
-        let default_wait = if is_of_map { Span::FOREVER } else { self.settings.max_wait };
-        let expires_at = self.now + options.max_wait.unwrap_or(default_wait);
+        let default_wait = if is_of_map { Span::FOREVER } else { rules.settings.max_wait };
+        let expires_at = rules.now + options.max_wait.unwrap_or(default_wait);
         let job = Job { id, request, passes_others, expires_at, attempts: 0 };
         self.settled.push(0);
 
-        let starts = self.due(Some(&job)).is_some_and(|due| due.id == id);
-        let is_counted = |job: &&Job| matches!(job.request.source, Source::Push | Source::Add);
-        let backlog = self.queued.values().filter(is_counted).count() as f64;
-        let is_full = match source {
-            Source::Push if starts => self.settings.max_queue == 0.0,
-            _ => !starts && !is_of_map && backlog >= self.settings.max_queue,
-        };
-        let slots = self.slots_of(&job);
+        let is_too_heavy = limit > 0.0 && rules.slots_of(&job) as f64 > limit.ceil();
+        if !is_too_heavy {
+            rules.overrides.insert(job.key(), job.request.overrides.clone().unwrap_or_default());
+        }
+        let starts = rules.due(Some(&job)).is_some_and(|due| due.id == id);
+        let is_refused = rules.is_refused(&job, starts);
         match admission {
-            _ if limit > 0.0 && slots as f64 > limit.ceil() => {
-                assert_eq!(admission, Admission::TooHeavy);
-                self.settled[id] += 1;
-            }
-            _ if is_full && slots > 0 => {
+            Admission::TooHeavy if is_too_heavy => self.settled[id] += 1,
+            _ if is_too_heavy => panic!("{admission:?} for the heavy {job:?}"),
+            Admission::TooCostly(_) if rules.is_too_costly(&job) => self.settled[id] += 1,
+            _ if rules.is_too_costly(&job) => panic!("{admission:?} for the costly {job:?}"),
+            _ if is_refused => {
                 assert_eq!(admission, Admission::Refused);
                 self.totals.refused += 1;
                 self.settled[id] += 1;
@@ -172,7 +100,7 @@ impl Model {
                 self.begin(job, permit)
             }
             Admission::Queued(ticket) if !starts => {
-                assert!(self.queued.insert(ticket, job).is_none(), "ticket in use");
+                assert!(rules.queued.insert(ticket, job).is_none(), "ticket in use");
             }
             _ => panic!("{admission:?} for {job:?}"),
         }
@@ -180,65 +108,105 @@ impl Model {
     }
 
     fn expire(&mut self, ticket: Ticket) {
-        let job = self.queued.remove(&ticket).expect("a queued task");
-        assert!(job.expires_at <= self.now, "early for {job:?}");
+        let job = self.rules.queued.remove(&ticket).expect("a queued task");
+        assert!(job.expires_at <= self.rules.now, "early for {job:?}");
         self.totals.expired += 1;
         self.settled[job.id] += 1;
     }
 
     fn advance(&mut self) {
-        while let Some(event) = self.scheduler.start_next(self.now) {
+        let Settings { limit, adaptive_min, .. } = self.rules.settings;
+        let ceiling = limit.ceil() as u64;
+        self.rules.capacity = self.scheduler.limit().unwrap_or(ceiling);
+        assert!(
+            (adaptive_min.unwrap_or(ceiling).min(ceiling)..=ceiling).contains(&self.rules.capacity)
+        );
+        while let Some(event) = self.scheduler.start_next(self.rules.now) {
             let (Event::Start(ticket, _)
             | Event::Ready(ticket)
             | Event::Expired(ticket)
             | Event::TimedOut(ticket)) = event;
-            let job = self.queued[&ticket].clone();
-            assert_eq!(self.due(None).map(|due| due.id), Some(job.id));
+            let job = self.rules.queued[&ticket].clone();
+            assert_eq!(self.rules.due(None).map(|due| due.id), Some(job.id));
             if event == Event::Expired(ticket) {
                 self.expire(ticket);
                 continue;
             }
-            assert!(job.expires_at > self.now, "overdue {job:?}");
+            assert!(job.expires_at > self.rules.now, "overdue {job:?}");
             assert_eq!(event == Event::Ready(ticket), job.request.source == Source::MapProbe);
-            self.queued.remove(&ticket);
+            self.rules.queued.remove(&ticket);
             match event {
                 Event::Start(_, permit) => self.begin(job, permit),
                 _ => self.settled[job.id] += 1,
             }
-            assert_eq!(self.scheduler.should_continue(self.now), self.due(None).is_some());
+            assert_eq!(
+                self.scheduler.should_continue(self.rules.now),
+                self.rules.due(None).is_some()
+            );
         }
-        assert!(self.due(None).is_none(), "a task waits that could start");
-        assert_eq!(self.scheduler.active(), self.active());
-        assert_eq!(self.scheduler.running(), self.running.len() as u64);
+        assert!(self.rules.due(None).is_none(), "a task waits that could start");
+        assert_eq!(self.scheduler.active(), self.rules.active());
+        assert_eq!(self.scheduler.running(), self.rules.running.len() as u64);
         assert_eq!(self.scheduler.totals(), self.totals);
         assert_eq!(self.scheduler.waiting_tickets(), self.waiting_tasks());
         assert_eq!(self.scheduler.waiting(), self.waiting_tasks().len());
+        for key in self.rules.overrides.keys().flatten() {
+            let is_its =
+                |job: &Job| job.key() == Some(key) && job.request.source != Source::MapProbe;
+            let waiting = self.waiting().iter().filter(|(_, job)| is_its(job)).count();
+            let expected = [self.rules.running_in(Some(key)), waiting];
+            assert_eq!(self.scheduler.key_counts(key).map(|count| count as usize), expected);
+        }
         let queued = self.scheduler.queued_tickets(0..usize::MAX);
-        assert_eq!(queued.len() + self.scheduler.probes(), self.queued.len());
+        assert_eq!(queued.len() + self.scheduler.probes(), self.rules.queued.len());
+    }
+
+    pub fn set_cost(&mut self, pick: usize, cost: f64) {
+        let Rules { running, starts, now, .. } = &mut self.rules;
+        let Some(index) = pick.checked_rem(running.len()) else { return };
+        let run = &mut running[index];
+        run.receipt = self.scheduler.set_cost(run.job.key(), run.receipt, Cost::new(cost), *now);
+        self.charges += 1;
+        starts[run.start].corrections.push((*now, cost, self.charges));
+        self.advance();
+    }
+
+    /// Ends a task whose service has asked for a pause.
+    pub fn end_with_pause(&mut self, pick: usize, until: Time) {
+        let Rules { running, paused_until, now, .. } = &mut self.rules;
+        if let Some(index) = pick.checked_rem(running.len())
+            && let Run { permit: Permit::Tracked(ticket), job, .. } = &running[index]
+        {
+            self.scheduler.pause_for(*ticket, until, *now).unwrap();
+            let end = paused_until.entry(job.key()).or_default();
+            *end = until.max(*end);
+        }
+        self.end(pick, Outcome::Overloaded);
     }
 
     /// Returns whether any task was running.
     pub fn end(&mut self, pick: usize, outcome: Outcome) -> bool {
-        let Some(index) = pick.checked_rem(self.running.len()) else { return false };
-        let Run { job, permit, started_at, .. } = self.running.remove(index);
+        let Some(index) = pick.checked_rem(self.rules.running.len()) else { return false };
+        let Run { job, permit, is_late, .. } = self.rules.running.remove(index);
+        let outcome = if is_late { Outcome::Late } else { outcome };
         match (permit, job.request.retry.filter(|_| outcome != Outcome::Fulfilled)) {
             (Permit::Tracked(ticket), Some(retry)) if job.attempts <= retry.retries => {
-                self.scheduler.retry(ticket, outcome, &retry, 0.5, self.now).unwrap();
-                self.backing_off.insert(ticket, (job, self.now + retry.delay));
+                self.scheduler.retry(ticket, outcome, &retry, 0.5, self.rules.now).unwrap();
+                self.backing_off.insert(ticket, (job, self.rules.now + retry.delay));
             }
             (permit, retry) => {
                 if let Some(retry) = retry {
                     let Permit::Tracked(ticket) = permit else { panic!("{job:?} is not tracked") };
-                    assert!(!self.scheduler.can_retry(ticket, &retry));
+                    assert!(!self.scheduler.can_retry(ticket, retry.retries));
                 }
-                self.scheduler.complete(permit, outcome, self.now).unwrap();
+                self.scheduler.complete(permit, outcome, self.rules.now).unwrap();
                 self.settled[job.id] += 1;
             }
         }
-        let Totals { timed_out, finished, .. } = &mut self.totals;
-        *if outcome == Outcome::TimedOut { timed_out } else { finished } += 1;
-        if let Some(observed) = &self.observed {
-            assert_eq!(observed.take(), [Completion { started_at, ended_at: self.now, outcome }]);
+        match outcome {
+            Outcome::TimedOut => self.totals.timed_out += 1,
+            Outcome::Late => {}
+            _ => self.totals.finished += 1,
         }
         self.advance();
         true
@@ -255,22 +223,23 @@ impl Model {
 
     /// Checks that nothing should have happened on the way. All times are whole milliseconds.
     fn skip_to(&mut self, time: Time) {
-        if time > self.now {
-            let timeouts = self.running.iter().map(|run| run.times_out_at);
-            let waits = self.queued.values().map(|job| job.expires_at);
+        if time > self.rules.now {
+            let timeouts = self.rules.running.iter().map(|run| run.times_out_at);
+            let waits = self.rules.queued.values().map(|job| job.expires_at);
             let backoffs = self.backing_off.values().map(|&(_, end)| end);
             assert!(timeouts.chain(waits).chain(backoffs).all(|due| due >= time), "a missed timer");
-            self.now = Time::from_millis(time.as_millis() - 0.5);
-            assert!(self.due(None).is_none(), "a task waited longer than it had to");
-            self.now = time;
+            self.rules.now = Time::from_millis(time.as_millis() - 0.5);
+            assert!(self.rules.due(None).is_none(), "a task waited longer than it had to");
+            self.rules.now = time;
         }
     }
 
     /// Fires every timer that is due before it ends a task, so that the lists are up to date by then.
     pub fn wake(&mut self) {
-        let events: Vec<_> = std::iter::from_fn(|| self.scheduler.fire_due(self.now)).collect();
-        let resumed = self.backing_off.extract_if(|_, (_, end)| *end <= self.now);
-        self.queued.extend(resumed.map(|(ticket, (job, _))| (ticket, job)));
+        let events: Vec<_> =
+            std::iter::from_fn(|| self.scheduler.fire_due(self.rules.now)).collect();
+        let resumed = self.backing_off.extract_if(|_, (_, end)| *end <= self.rules.now);
+        self.rules.queued.extend(resumed.map(|(ticket, (job, _))| (ticket, job)));
         for &event in &events {
             if let Event::Expired(ticket) = event {
                 self.expire(ticket);
@@ -279,9 +248,19 @@ impl Model {
         for event in events {
             if let Event::TimedOut(ticket) = event {
                 let is_it = |run: &Run| run.permit == Permit::Tracked(ticket);
-                let index = self.running.iter().position(is_it).expect("a running task");
-                assert!(self.running[index].times_out_at <= self.now, "an early timeout");
-                self.end(index, Outcome::TimedOut);
+                let index = self.rules.running.iter().position(is_it).expect("a running task");
+                assert!(
+                    self.rules.running[index].times_out_at <= self.rules.now,
+                    "an early timeout"
+                );
+                if self.holds_on_timeout {
+                    self.scheduler.count_timeout(ticket, self.rules.now).unwrap();
+                    self.totals.timed_out += 1;
+                    let run = &mut self.rules.running[index];
+                    (run.is_late, run.times_out_at) = (true, Time::NEVER);
+                } else {
+                    self.end(index, Outcome::TimedOut);
+                }
             }
         }
         self.advance();
@@ -291,7 +270,7 @@ impl Model {
     fn waiting(&self) -> Vec<(Ticket, &Job)> {
         let backing_off = self.backing_off.iter().map(|(&ticket, (job, _))| (ticket, job));
         let mut all: Vec<_> =
-            self.queued.iter().map(|(&t, job)| (t, job)).chain(backing_off).collect();
+            self.rules.queued.iter().map(|(&t, job)| (t, job)).chain(backing_off).collect();
         all.sort_by_key(|(_, job)| job.id);
         all
     }
@@ -305,9 +284,9 @@ impl Model {
         let waiting = self.waiting();
         let Some(index) = pick.checked_rem(waiting.len()) else { return };
         let (ticket, Job { id, request, .. }) = (waiting[index].0, waiting[index].1.clone());
-        self.scheduler.cancel(ticket, false).unwrap();
-        assert_eq!(self.scheduler.cancel(ticket, false), None);
-        self.queued.remove(&ticket);
+        self.scheduler.cancel(ticket, false, self.rules.now).unwrap();
+        assert_eq!(self.scheduler.cancel(ticket, false, self.rules.now), None);
+        self.rules.queued.remove(&ticket);
         self.backing_off.remove(&ticket);
         self.totals.aborted += u64::from(request.source != Source::MapProbe);
         self.settled[id] += 1;
@@ -316,29 +295,31 @@ impl Model {
 
     /// An `until` of `None` resumes.
     pub fn pause(&mut self, scope: Key, until: Option<Time>) {
-        let end = self.paused_until.entry(scope).or_default();
+        let end = self.rules.paused_until.entry(scope).or_default();
         *end = until.map_or(Time::ORIGIN, |until| until.max(*end));
         match until {
-            Some(until) => self.scheduler.pause(scope, until, self.now),
-            None => self.scheduler.resume(scope, self.now),
+            Some(until) => self.scheduler.pause(scope, until, self.rules.now),
+            None => self.scheduler.resume(scope, self.rules.now),
         }
         self.advance();
     }
 
     pub fn configure(&mut self, change: impl FnOnce(&mut Settings)) {
-        change(&mut self.settings);
-        self.has_had_limit |= self.settings.limit > 0.0;
-        self.scheduler.configure(self.settings.clone(), self.now);
+        change(&mut self.rules.settings);
+        self.rules.has_had_limit |= self.rules.settings.limit > 0.0;
+        self.rules.turns.retain(|_, _| self.rules.settings.per_key.is_fair);
+        self.scheduler.configure(self.rules.settings.clone(), self.rules.now);
         self.advance();
     }
 
     /// Compacts the scheduler, and replaces it with a restored copy if it can be saved. Neither may show.
     pub fn move_memory(&mut self) {
-        let order = self.scheduler.compact();
+        let order = self.scheduler.compact(self.rules.now);
         let new = |old: Ticket| Ticket(order.iter().position(|&t| t == old).unwrap() as u32);
-        self.queued = self.queued.drain().map(|(ticket, job)| (new(ticket), job)).collect();
+        self.rules.queued =
+            self.rules.queued.drain().map(|(ticket, job)| (new(ticket), job)).collect();
         self.backing_off = self.backing_off.drain().map(|(t, job)| (new(t), job)).collect();
-        for run in &mut self.running {
+        for run in &mut self.rules.running {
             if let Permit::Tracked(ticket) = &mut run.permit {
                 *ticket = new(*ticket);
             }

@@ -1,0 +1,73 @@
+//! What a task uses of a quota, and how that is corrected once it is known.
+
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+
+const SCALE: u128 = 1_000_000_000;
+
+/// In billionths, so that ten costs of 0.1 make exactly 1. Subtraction stops at zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost(u128);
+
+impl Cost {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(SCALE);
+
+    /// NaN and negative values give `ZERO`. The bound of 2^64 keeps every sum from overflowing.
+    pub fn new(cost: f64) -> Self {
+        let fraction = (cost.fract() * SCALE as f64 + 0.5) as u64;
+        Self(u128::from(cost as u64) * SCALE + u128::from(fraction))
+    }
+
+    pub fn as_number(self) -> f64 {
+        self.0 as f64 / SCALE as f64
+    }
+
+    /// `span * self / whole`.
+    pub(super) fn scale(self, span: f64, whole: Self) -> f64 {
+        span * self.0 as f64 / whole.0 as f64
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Sub for Cost {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Cost {
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+/// Names an entry in the ledgers of a pipe and of a key. Each is higher than the last, and none is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Charge(pub u64);
+
+/// What one attempt has been charged. Whoever runs the attempt keeps it, so that a cost can still be
+/// corrected after a timeout.
+#[derive(Clone, Copy, Debug)]
+pub struct Receipt {
+    /// Made at the start, for `estimate`.
+    pub charge: Charge,
+    /// Made by the last correction, for what `cost` has above `estimate`.
+    pub surcharge: Charge,
+    pub estimate: Cost,
+    pub cost: Cost,
+}
