@@ -96,15 +96,22 @@ declare class Bagpipe extends EventEmitter {
   /** Resolves when fewer than `limit` tasks wait. Await it before each `add`, for backpressure. */
   onSizeLessThan(limit: number): Promise<void>;
 
-  /** Starts nothing until `resume()`, or for `ms`. A shorter pause does not cut a longer one short. */
-  pause(ms?: number): void;
+  /**
+   * Starts nothing until `resume()`, or for `ms`. A shorter pause does not cut a longer one short.
+   *
+   * @example pipe.pause(5000, { key: 'example.com' }); // Only the tasks of that key wait.
+   */
+  pause(ms?: number, options?: { key?: Bagpipe.Key }): void;
 
-  resume(): void;
+  /** Ends the pause of one key, or else that of the pipe. */
+  resume(options?: { key?: Bagpipe.Key }): void;
 
   /** Settles every waiting task and open map with an `AbortError`, and returns how many tasks. */
   clear(): number;
 
   stats(): Bagpipe.Stats;
+  /** The tasks of one key. */
+  stats(options: { key: Bagpipe.Key }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
 
   /** Resolves once a shared limit is connected, or rejects with the cause. Calling it is optional. */
   ready(): Promise<void>;
@@ -150,16 +157,62 @@ declare namespace Bagpipe {
     rate?: Rate | readonly Rate[] | null;
     /** Ms that a task may wait for its first start before it fails with `BagpipeWaitError`. Maps are exempt. */
     maxWait?: number | null;
-    /** How many tasks of one `key` may run at once. */
-    perKey?: number | null;
+    /** Limits that hold for each `key` by itself. A number stands for `{ limit }`. */
+    perKey?: number | PerKey | null;
+    /** For each promise task. A task's own `retry` takes from this what it leaves out. */
+    retry?: number | Retry | null;
+    /** For each task, pushed ones too. @default 'release' */
+    onTimeout?: OnTimeout | null;
+    /** Makes `limit` a ceiling, and finds the concurrency that the service can take. @default false */
+    adaptive?: boolean | Adaptive | null;
     /** Counts running tasks and rate windows together with every pipe of the same name. */
     shared?: SharedOptions;
   }
 
-  /** No span of `interval` ms holds more than `limit` starts. */
+  /** `1` and `'1'` are one key. */
+  type Key = string | number | bigint;
+
+  /** With `'hold'`, a task that has timed out keeps its slot and its key until it really ends. */
+  type OnTimeout = 'release' | 'hold';
+
+  /** No span of `interval` ms holds more than `limit` starts, or that much cost. */
   interface Rate {
     readonly limit: number;
     readonly interval: number;
+    /** With `'cost'`, the window sums the tasks' `cost`. @default 'starts' */
+    readonly counts?: 'starts' | 'cost';
+    /** At most this much of `limit` is used together, and the rest is spread over the interval. */
+    readonly burst?: number;
+  }
+
+  interface KeyLimits {
+    /** How many tasks of the key may run at once. @default Infinity */
+    readonly limit?: number;
+    readonly rate?: Rate | readonly Rate[];
+    /** Fails a task that cannot start with `TooMuchAsyncCallError`, once this many of its key wait. @default Infinity */
+    readonly maxQueue?: number;
+  }
+
+  interface PerKey extends KeyLimits {
+    /** Among tasks of equal priority, keys take turns. Tasks without a key count as one key. @default false */
+    readonly fair?: boolean;
+    /**
+     * Called for each task that has a key. What it returns replaces those limits for that key.
+     *
+     * @example (tenant) => (paid.has(tenant) ? { limit: 20 } : undefined)
+     */
+    readonly overrides?: (key: string) => KeyLimits | undefined | null | false | void;
+  }
+
+  interface Adaptive {
+    /** The limit never falls below this. @default 1 */
+    readonly min?: number;
+    /**
+     * Whether an error shows that the service is overloaded. A timeout always does.
+     *
+     * @example (error) => error.status === 429 || error.status === 503
+     */
+    readonly overloaded?: (error: any) => boolean;
   }
 
   interface SharedOptions {
@@ -181,22 +234,28 @@ declare namespace Bagpipe {
     readonly signal: AbortSignal;
     /** From 1. */
     readonly attempt: number;
+    /** Corrects this attempt's `cost` once it is known. Less frees room at once, and more delays later tasks. */
+    readonly setCost: (cost: number) => void;
   }
 
   interface TaskOptions {
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number;
-    /** The task waits while `perKey` others of this key run. `1` and `'1'` are one key. */
-    key?: string | number | bigint;
+    /** The task is subject to `perKey`, together with the others of this key. */
+    key?: Key;
     /** How many slots the task takes: a whole number, up to the limit. @default 1 */
     weight?: number;
+    /** What each attempt uses of a rate that counts cost, or an estimate of it. @default 1 */
+    cost?: number;
     /** Rejects the task at once. If it runs, it keeps its slot until it settles. */
     signal?: AbortSignal;
     /** Overrides the pipe's, for each attempt. `Infinity` for none. */
     timeout?: number;
     /** Overrides the pipe's. `Infinity` for none. */
     maxWait?: number;
-    /** A number stands for `{ retries }`. @default 0 */
+    /** Overrides the pipe's. */
+    onTimeout?: OnTimeout;
+    /** A number stands for `{ retries }`. By default it is the pipe's, or 0. */
     retry?: number | Retry;
   }
 
@@ -206,15 +265,23 @@ declare namespace Bagpipe {
     retries: number;
     /** The shortest wait, in ms. It doubles with each retry. @default 100 */
     delay?: number;
-    /** The longest wait, in ms. @default 30_000 */
+    /** The longest backoff, in ms. @default 30_000 */
     maxDelay?: number;
     /** Whether to retry this failure. It must answer at once. By default, all are retried. */
     when?: (error: any, attempt: number) => boolean;
+    /**
+     * For `Retry-After`: how many ms the task waits, and with it its key, or the pipe if it has none.
+     * Nothing, or NaN, means the usual backoff.
+     */
+    after?: (error: any, attempt: number) => number | undefined | null | false | void;
   }
 
-  /** Task options of which `priority`, `key` and `weight` may be functions of the arguments. */
-  type VaryingOptions<Args extends unknown[]> = Omit<TaskOptions, 'priority' | 'key' | 'weight'> & {
-    [Name in 'priority' | 'key' | 'weight']?:
+  /** Task options of which `priority`, `key`, `weight` and `cost` may be functions of the arguments. */
+  type VaryingOptions<Args extends unknown[]> = Omit<
+    TaskOptions,
+    'priority' | 'key' | 'weight' | 'cost'
+  > & {
+    [Name in 'priority' | 'key' | 'weight' | 'cost']?:
       TaskOptions[Name] | ((...args: Args) => TaskOptions[Name]);
   };
 
@@ -235,13 +302,15 @@ declare namespace Bagpipe {
     running: number;
     /** As `size`. */
     waiting: number;
+    /** How many slots there are now, which differs from `pipe.limit` under `adaptive`. */
+    limit: number;
     /** Attempts that have started. This and the rest are totals since the pipe was made. */
     started: number;
     /** Attempts that ended in time, well or not. */
     finished: number;
     /** Attempts that met `timeout`, and tasks that met `maxWait`. */
     timedOut: number;
-    /** Tasks turned away by `refuse`, or for want of Redis. */
+    /** Tasks turned away by `refuse` or `perKey.maxQueue`, or for want of Redis. */
     refused: number;
     /** Tasks that were aborted, cleared or dropped. */
     aborted: number;

@@ -5,6 +5,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
 const path = require('node:path');
+const { json } = require('node:stream/consumers');
 const { ROOT, onLinux, reportOf, sleep, start, startChild } = require('./support/helpers');
 const { manyFiles, useTrees } = require('./support/trees');
 
@@ -84,47 +85,76 @@ test('hash-tree says what is wrong with a directory that is not there', async ()
   expect([code, stderr]).toEqual([1, expect.stringMatching(/^ENOENT.*nowhere/)]);
 });
 
-/** Runs in the crawler's process, since a request reaches its server only some time after it starts. */
-function timeFetches() {
-  const [{ fetch }, log] = [globalThis, { starts: [], askedToWait: null }];
-  globalThis.fetch = async (...args) => {
-    log.starts.push(performance.now());
-    const response = await fetch(...args);
-    if (response.status === 503) log.askedToWait = performance.now();
-    return response;
-  };
-  process.on('exit', () => console.error(JSON.stringify(log)));
+/** Runs an example against servers on loopback, and returns how it ended. */
+async function runAgainst(listeners, argsFor) {
+  const servers = listeners.map((listener) => http.createServer(listener));
+  await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
+  const urls = servers.map((server) => `http://127.0.0.1:${server.address().port}/`);
+  const result = await start(process.execPath, argsFor(urls)).result;
+  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  return result;
 }
 
-test('the crawler keeps to its limits', async () => {
-  let [mostAtOnce, hasAskedToWait] = [0, false];
-  const servers = [1, 2].map(() => {
+/** Adds an amount to a server's log, and returns the sum for the last second. */
+function lastSecond(log, amount) {
+  const now = performance.now();
+  log.push({ at: now, amount });
+  return log.reduce((sum, { at, amount }) => sum + (at > now - 1000 ? amount : 0), 0);
+}
+
+// A request can reach its server late, so each server allows for those that the client has under way.
+
+test('the crawler keeps to the limits of each host, and a pause for one holds up no other', async () => {
+  const [logs, turnedAway] = [[[], []], []];
+  let askedAt;
+  const duringPause = (log) => log.filter(({ at }) => at > askedAt && at < askedAt + 3000).length;
+  const hosts = logs.map((log, host) => {
     let open = 0;
-    return http.createServer(async ({ url }, response) => {
-      mostAtOnce = Math.max(mostAtOnce, ++open);
+    return async ({ url }, response) => {
+      const isTooMany = [++open > 2, lastSecond(log, 1) > 5 + 2].includes(true);
       await sleep(30);
       open--;
-      if (url === '/7' && !hasAskedToWait) {
-        hasAskedToWait = true;
-        return response.writeHead(503, { 'retry-after': '2' }).end();
+      if (isTooMany) return turnedAway.push(url) && response.writeHead(429).end();
+      if (host === 0 && url === '/1' && askedAt === undefined) {
+        askedAt = performance.now();
+        return response.writeHead(503, { 'retry-after': '3' }).end();
       }
       const links = Array.from({ length: 11 }, (_, page) => `<a href="/${page}">`);
       response.writeHead(url === '/3' ? 404 : 200).end(links.join(''));
-    });
+    };
   });
-  await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
-  const urls = servers.map((server) => `http://127.0.0.1:${server.address().port}/`);
-  const preload = path.join(makeTree({ 'preload.js': `(${timeFetches})()` }), 'preload.js');
-  const args = ['--require', preload, example('crawler.js'), ...urls];
-  const { stdout, stderr } = await start(process.execPath, args).result;
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  const { stdout } = await runAgainst(hosts, (urls) => [example('crawler.js'), ...urls]);
+  expect([stdout, turnedAway]).toEqual([expect.stringMatching(/24 pages in 25 requests\n$/), []]);
+  expect(duringPause(logs[0])).toBeLessThanOrEqual(2);
+  expect(duringPause(logs[1])).toBeGreaterThan(2);
+});
 
-  expect(stdout).toMatch(/24 pages in 25 requests\n$/);
-  expect(mostAtOnce).toBe(2);
-  const { starts, askedToWait } = JSON.parse(stderr);
-  const spans = starts.slice(10).map((at, index) => at - starts[index]);
-  expect(Math.min(...spans)).toBeGreaterThanOrEqual(1000);
-  expect(starts.find((at) => at > askedToWait)).toBeGreaterThanOrEqual(askedToWait + 2000);
+test('token-quota stays within the quota, and uses what its estimates leave free', async () => {
+  const [log, sums] = [[], []];
+  async function api(request, response) {
+    const { messages } = await json(request);
+    sums.push(lastSecond(log, 50));
+    if (sums.at(-1) > 2000 + 4 * 50 || sums.length === 60)
+      return response.writeHead(429, { 'retry-after': '0.1' }).end();
+    const choices = [{ message: { content: `${messages[0].content}!` } }];
+    response.end(JSON.stringify({ choices, usage: { total_tokens: 50 } }));
+  }
+  const prompts = Array.from({ length: 100 }, (_, n) => `é ${n}`);
+  const file = path.join(makeTree({ prompts: `\ufeff${prompts.join('\r\n')}\r\n\r\n` }), 'prompts');
+  const argsFor = ([url]) => [
+    example('token-quota.js'),
+    url,
+    'model',
+    file,
+    '--tokens=2000',
+    '--seconds=1',
+  ];
+  const { stdout } = await runAgainst([api], argsFor);
+  expect(stdout.trim().split('\n').map(JSON.parse)).toEqual(
+    prompts.map((prompt) => ({ prompt, answer: `${prompt}!` })),
+  );
+  // By its estimates alone, a second would hold ten calls.
+  expect([sums.length, Math.max(...sums) > 20 * 50]).toEqual([101, true]);
 });
 
 describe('the examples in the manual', () => {

@@ -25,9 +25,18 @@ function writeChart(file, groups) {
       );
     }
   }
-  const frame = `xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${y + 14}" font-family="sans-serif" font-size="13"`;
+  writeSvg(file, y + 14, shapes);
+}
+
+/**
+ * @param {string} file
+ * @param {number} height
+ * @param {string[]} shapes
+ */
+function writeSvg(file, height, shapes) {
+  const frame = `xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" font-family="sans-serif" font-size="13"`;
   const background = '<rect width="100%" height="100%" fill="#fff"/>';
   fs.writeFileSync(file, `<svg ${frame}>\n${[background, ...shapes].join('\n')}\n</svg>\n`);
 }
 
-module.exports = { writeChart };
+module.exports = { WIDTH, writeChart, writeSvg };

@@ -9,6 +9,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { parseArgs, promisify } = require('node:util');
 const { writeChart } = require('./chart');
+const { writeLimitChart } = require('./simulation/chart');
 const { suites, titleOf } = require('./suites');
 
 /** @typedef {import('./suites').Row} Row */
@@ -32,7 +33,8 @@ const rounded = (value) => value.toLocaleString('en-US', { maximumSignificantDig
 async function measure(row, context) {
   /** @type {Record<string, Sample[]>} */
   const samples = Object.fromEntries(row.contestants.map((name) => [name, []]));
-  for (let round = 0; round < Number(flags.samples) * (row.isShort ? 5 : 1); round++) {
+  const rounds = row.isSampledOnce ? 1 : Number(flags.samples) * (row.isShort ? 5 : 1);
+  for (let round = 0; round < rounds; round++) {
     for (const name of row.contestants) {
       const args = [
         ...(row.flags ?? []),
@@ -126,7 +128,9 @@ async function main() {
       await fixture?.tearDown();
     }
   }
-  if (flags.chart) writeChart(path.join(__dirname, '../docs/files.svg'), charted);
+  if (!flags.chart) return;
+  if (charted.length > 0) writeChart(path.join(__dirname, '../docs/files.svg'), charted);
+  writeLimitChart(path.join(__dirname, '../docs/adaptive.svg'));
 }
 
 main();

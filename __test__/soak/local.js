@@ -15,11 +15,27 @@ const expectKnown = (error) => assert.match(error.name, EXPECTED, error);
 /** Returns how many tasks it gave the pipe. */
 async function localRound({ below, pick, sometimes }) {
   const limit = pick(2, 3, 10);
-  const rate = sometimes({ limit: 5 + below(50), interval: 1 + below(10) });
+  const rateOf = () =>
+    sometimes({
+      limit: 5 + below(50),
+      interval: 1 + below(10),
+      counts: sometimes('cost'),
+      burst: sometimes(3),
+    });
+  const overrides = sometimes((key) => key === '1' && { limit: 1, rate: rateOf() });
   const options = {
     timeout: TIMEOUT,
-    rate,
-    perKey: sometimes(2),
+    rate: rateOf(),
+    perKey: sometimes({
+      limit: 2,
+      rate: rateOf(),
+      maxQueue: sometimes(9),
+      fair: sometimes(true),
+      overrides,
+    }),
+    retry: sometimes({ retries: 1, delay: 1, after: () => sometimes(2) }),
+    adaptive: sometimes({ overloaded: () => below(2) === 0 }),
+    onTimeout: sometimes('hold'),
     maxWait: sometimes(40),
     refuse: sometimes(true),
     ratio: 9,
@@ -43,10 +59,11 @@ async function localRound({ below, pick, sometimes }) {
   }
   let overruns = 0;
 
-  const work = (weight) => {
+  const work = (weight, { setCost }) => {
     const end = begin(weight);
     const body = pick(
-      never,
+      options.onTimeout ? () => sleep(TIMEOUT + 5) : never,
+      () => sleep(1).then(() => setCost(below(9))),
       () => sleep(below(3)),
       () => Promise.reject(planned()),
       () => readFile(__filename),
@@ -59,6 +76,7 @@ async function localRound({ below, pick, sometimes }) {
     priority: sometimes(below(3)),
     key: sometimes(below(3)),
     weight: sometimes(2),
+    cost: sometimes(below(5)),
     retry: sometimes({ retries: 2, delay: 1 }),
     signal: sometimes(controller.signal),
   });
@@ -79,6 +97,7 @@ async function localRound({ below, pick, sometimes }) {
       else if (how === 'read') readFile(__filename, finish);
       else if (how === 'later') setImmediate(finish);
       else if (how === 'twice') setImmediate(() => finish() + finish());
+      else if (how === 'hang' && options.onTimeout) setTimeout(() => end() + done(), TIMEOUT + 5);
       else if (how === 'throw') throw (end(), planned());
     };
     const callback = (error) => ++outcome.calls && error && expectKnown(error);
@@ -89,24 +108,28 @@ async function localRound({ below, pick, sometimes }) {
     }
   }
 
-  const add = (terms) => promised(pipe.add(() => work(terms.weight), terms));
+  const add = (terms) => promised(pipe.add((context) => work(terms.weight, context), terms));
   const map = (terms) =>
     promised(
       pipe.map(
         pick(Array(9), walk(`${ROOT}/lib`, { read: true })),
-        () => work(terms.weight),
+        (_, __, context) => work(terms.weight, context),
         terms,
       ),
     );
   async function takeSome(terms) {
-    for await (const _ of pipe.mapIterable(Array(9), () => work(terms.weight), terms))
+    for await (const _ of pipe.mapIterable(
+      Array(9),
+      (_, __, context) => work(terms.weight, context),
+      terms,
+    ))
       if (below(4) === 0) break;
   }
   const rarely = () =>
     pick(
       () => controller.abort(),
       () => pipe.clear(),
-      () => pipe.pause(below(5)),
+      () => pipe.pause(below(5), { key: sometimes(below(3)) }),
       () => pipe.resume(),
       () =>
         walk(ROOT + '/src', { read: 'utf8', hash: 'xxh3', stats: true, gitignore: true }).next(),

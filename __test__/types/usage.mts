@@ -66,6 +66,19 @@ for await (const length of pipe.mapIterable(walk('.'), ({ path }) => path.length
 }))
   is<number>()(length);
 
+const tenants = new Bagpipe(50, {
+  perKey: { limit: 2, fair: true, overrides: (key) => key.startsWith('paid') && { rate: [] } },
+  rate: [{ limit: 9, interval: 1000, burst: 2, counts: 'cost' }],
+  retry: { retries: 5, after: (error) => error.retryAfterMs },
+  adaptive: { overloaded: (error) => error.status === 429 },
+  onTimeout: 'hold',
+});
+tenants.map(['a'], (text, _, { setCost }) => setCost(text.length), { cost: (text) => text.length });
+tenants.pause(undefined, { key: 1 });
+is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
+// @ts-expect-error: a key has no totals
+tenants.stats({ key: 'a' }).started;
+
 pipe.on('full', (length) => is<number>()(length)).once('lost', (error) => is<Error>()(error));
 pipe.on('my own', (_anything: string) => {});
 // @ts-expect-error: the length is a number

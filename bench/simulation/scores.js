@@ -73,4 +73,27 @@ function randomService(seed) {
   return { phases, roundTrips: 400, sigma, rejects: random() < 0.3, seed };
 }
 
-module.exports = { randomService, scoresOf };
+/** @param {ReturnType<typeof scoresOf>[number]} score */
+const meetsGoal = ({ throughput, latency, rejected }) =>
+  throughput >= 0.85 && latency <= 2 && rejected < 0.05;
+
+const CHANGING = {
+  phases: [20, 5, 40].map((capacity) => ({ capacity, latency: 50 })),
+  roundTrips: 400,
+  sigma: 0,
+  rejects: false,
+  seed: 1,
+};
+
+/** @type {Record<string, Service>} */
+const SERVICES = {
+  'a queue': CHANGING,
+  'log-normal service times': { ...CHANGING, sigma: 1 },
+  'a service that rejects': { ...CHANGING, rejects: true },
+  'a latency that doubles': {
+    ...CHANGING,
+    phases: [50, 100].map((latency) => ({ capacity: 20, latency })),
+  },
+};
+
+module.exports = { SERVICES, meetsGoal, randomService, scoresOf };

@@ -10,6 +10,7 @@
  * @property {(contestant: string, context: any) => Promise<Sample>} sample
  * @property {string[]} [flags] For Node.
  * @property {boolean} [isShort] It takes milliseconds, and so gets more samples.
+ * @property {boolean} [isSampledOnce] It is simulated, and so always the same, or takes long.
  * @property {boolean} [isMoreBetter] For its first figure.
  * @property {boolean} [isCharted]
  */
@@ -26,6 +27,8 @@ const suites = [
   require('./start-up'),
   require('./promises'),
   require('./policies'),
+  require('./tenants'),
+  require('./adaptive'),
   require('./files'),
   require('./shared'),
 ];

@@ -93,7 +93,8 @@ impl Keys {
         if let Ok(entry) = self.by_name.find_entry(hash, |&other| other == id) {
             entry.remove();
         }
-        if self.is_empty() && self.is_sparse() {
+        // A larger table is left to `compact`, after which its memory goes back to the system.
+        if self.is_empty() && self.is_sparse() && self.keys.capacity() < 1 << 16 {
             *self = Self::default();
         }
     }

@@ -56,6 +56,7 @@ impl Scheduler {
         if let Some(id) = key {
             self.change_gates(key, now, |gates, rate| gates.confirm_start(rate, now));
             self.queue.keys.release(id);
+            self.expire_some_keys(now.read());
         }
         Some(())
     }

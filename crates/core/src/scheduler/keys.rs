@@ -121,6 +121,18 @@ impl Scheduler {
         opening.is_none()
     }
 
+    /// Each start makes at most one key, so none pile up even if no timer is ever heard.
+    pub(super) fn expire_some_keys(&mut self, now: Time) {
+        for _ in 0..2 {
+            match self.timers.earliest() {
+                Some((deadline, Timer::KeyExpiry(id))) if deadline <= now => {
+                    self.review_key(id, now)
+                }
+                _ => return,
+            }
+        }
+    }
+
     /// How many tasks of a key run, and how many are queued or backing off.
     pub fn key_counts(&self, name: &[u8]) -> [u32; 2] {
         let key = self.queue.keys.find(name).map(|id| &self.queue.keys[id]);

@@ -1,0 +1,97 @@
+'use strict';
+
+// On a simulated clock, so every figure is the same in each run.
+
+const Bagpipe = require('../..');
+const { simulate } = require('../../bench/simulation/run');
+const { SERVICES, meetsGoal, randomService } = require('../../bench/simulation/scores');
+const { fail, finish, useFakeTime } = require('../support/fake-time');
+const { nameOf, never, reportOf, sleep } = require('../support/helpers');
+
+test('against a queue, it keeps 90% of the throughput at twice the latency, and settles soon', () => {
+  for (const score of simulate(SERVICES['a queue'], 'adaptive').scores) {
+    expect(score.throughput).toBeGreaterThan(0.9);
+    expect(score.latency).toBeLessThan(2);
+    expect(score.settledAfter).toBeLessThan(100);
+  }
+});
+
+test.each(Object.keys(SERVICES).slice(1))('it meets the goal against %s', (name) => {
+  expect(simulate(SERVICES[name], 'adaptive').scores.filter((score) => !meetsGoal(score))).toEqual(
+    [],
+  );
+});
+
+test('it meets the goal in nearly every phase of random services', () => {
+  const services = Array.from({ length: 20 }, (_, seed) => randomService(2000 + seed));
+  const scores = services.flatMap((service) => simulate(service, 'adaptive').scores);
+  expect(scores.filter(meetsGoal).length).toBeGreaterThanOrEqual(0.9 * scores.length);
+});
+
+describe('an adaptive limit', () => {
+  useFakeTime();
+
+  const run = (pipe, count, task = () => sleep(10), options = {}) =>
+    finish(Array.from({ length: count }, () => nameOf(pipe.add(task, options))));
+
+  test('rises to its ceiling while latency holds, and follows a ceiling that is lowered', async () => {
+    const pipe = new Bagpipe(50, { adaptive: true });
+    expect(pipe.stats().limit).toBe(8);
+    await run(pipe, 500);
+    expect([pipe.stats().limit, pipe.limit]).toEqual([50, 50]);
+    pipe.limit = 3;
+    expect(pipe.stats().limit).toBe(3);
+  });
+
+  test('does not grow while it is not used', async () => {
+    const pipe = new Bagpipe(50, { adaptive: true });
+    for (let round = 0; round < 50; round++) await run(pipe, 7);
+    expect(pipe.stats().limit).toBe(8);
+  });
+
+  test('is not stopped by tasks that never end', async () => {
+    const pipe = new Bagpipe(50, { adaptive: true });
+    for (let count = 0; count < 4; count++) pipe.add(never);
+    await run(pipe, 1000);
+    expect(pipe.stats().limit).toBe(50);
+  });
+
+  test.each([
+    ['timeouts', () => sleep(20), { timeout: 10 }, 2],
+    ['timeouts that hold their slots', () => sleep(20), { timeout: 10, onTimeout: 'hold' }, 2],
+    ['errors that `overloaded` accepts', () => sleep(10).then(fail('busy')), {}, 2],
+    ['no other error', () => sleep(10).then(fail('missing')), {}, 8],
+  ])('falls to its min on %s', async (_, task, options, expected) => {
+    const overloaded = (error) => error === 'busy';
+    const pipe = new Bagpipe(50, { adaptive: { min: 2, overloaded } });
+    await run(pipe, 100, task, options);
+    expect(pipe.stats().limit).toBe(expected);
+  });
+
+  test('runs a task alone that is heavier than it is, and ends when it is turned off', async () => {
+    const pipe = new Bagpipe(50, { adaptive: true });
+    for (const weight of [20, 1]) pipe.add(never, { weight });
+    expect([pipe.active, pipe.size]).toEqual([20, 1]);
+    pipe.options.adaptive = false;
+    expect([pipe.active, pipe.stats().limit]).toEqual([21, 50]);
+  });
+});
+
+test('an `overloaded` that throws is a warning, and the task keeps its own error', async () => {
+  const main = async () => {
+    process.removeAllListeners('warning');
+    const warned = require('node:events').once(process, 'warning');
+    const pipe = new Bagpipe(9, { adaptive: { overloaded: (error) => error.response.status } });
+    const error = await pipe.add(() => Promise.reject('own')).catch(String);
+    console.log(JSON.stringify([error, (await warned)[0].message, pipe.active]));
+  };
+  expect(await reportOf(main)).toEqual(['own', '`adaptive.overloaded` has thrown.', 0]);
+});
+
+test.each([
+  [2.5, 3],
+  [Infinity, Infinity],
+  [0, Infinity],
+])('stats().limit of a pipe that is made with %p is %p', (limit, expected) => {
+  expect(new Bagpipe(limit).stats().limit).toBe(expected);
+});

@@ -1,0 +1,107 @@
+'use strict';
+
+const Bagpipe = require('../..');
+const { clock, finish, useFakeTime } = require('../support/fake-time');
+const { nameOf, sleep } = require('../support/helpers');
+
+useFakeTime();
+
+const rate = { limit: 100, interval: 1000, counts: 'cost' };
+
+/** Starts, and later gives each of these costs in turn, 10 ms apart. */
+const costing =
+  (...costs) =>
+  async ({ setCost }) => {
+    const start = clock();
+    for (const cost of costs) await sleep(10).then(() => setCost(cost));
+    return start;
+  };
+
+describe.each([
+  ['the pipe', { rate }],
+  ['a key', { perKey: { rate } }],
+  ['a key with overrides', { perKey: { overrides: () => ({ rate }) } }],
+])('a quota of %s', (_, options) => {
+  /** Each task is its estimate, and then its corrections. */
+  function startsOf(tasks, pipe = new Bagpipe(9, options)) {
+    return finish(tasks.map(([cost, ...costs]) => pipe.add(costing(...costs), { cost, key: 'a' })));
+  }
+
+  test('sums costs, and lets no cheap task pass a costly one', async () => {
+    expect(await startsOf([[60], [0], [50], [1], [49], [1]])).toEqual([
+      0, 0, 1000, 1000, 1000, 2000,
+    ]);
+  });
+
+  test('adds fractions exactly', async () => {
+    expect(await startsOf([[99.7], [0.1], [0.1], [0.1], [1e-9]])).toEqual([0, 0, 0, 0, 1000]);
+  });
+
+  test('has room at once for a cost that turns out less', async () => {
+    expect(await startsOf([[100, 70, 20], [30], [50], [1]])).toEqual([0, 10, 20, 1000]);
+  });
+
+  test('counts what is above the estimate from when it is known, until it is taken back', async () => {
+    expect(await startsOf([[10, 150], [100]])).toEqual([0, 1010]);
+    const now = clock();
+    expect(await startsOf([[10, 150, 0], [100]])).toEqual([now, now + 20]);
+  });
+
+  test('hears of a cost before the function returns, and after its timeout', async () => {
+    const pipe = new Bagpipe(9, options);
+    pipe.add(({ setCost }) => setCost(0), { cost: 100, key: 'a' });
+    pipe.add(costing(0), { cost: 100, key: 'a', timeout: 1 }).catch(() => {});
+    expect(await startsOf([[100]], pipe)).toEqual([10]);
+  });
+
+  test('charges each attempt', async () => {
+    const task = ({ attempt }) => (attempt === 1 ? Promise.reject() : clock());
+    const result = new Bagpipe(1, options).add(task, { cost: 60, key: 'a', retry: 1 });
+    expect(await finish([result])).toEqual([1000]);
+  });
+
+  test('takes a function for the cost in wrap and maps', async () => {
+    const pipe = new Bagpipe(9, options);
+    const given = { cost: Number, key: 'a' };
+    const results = [pipe.wrap(clock, given)(50), pipe.map([50, 50, 60], clock, given)];
+    expect(await finish(results)).toEqual([0, [0, 1000, 2000]]);
+  });
+
+  test('rejects a cost above its limit', async () => {
+    await expect(startsOf([[101]])).rejects.toThrow(
+      new RangeError('Expected `cost` to be at most the limit of its rate, 100, but received 101'),
+    );
+  });
+});
+
+test('a task that waits while the quota is lowered below its cost runs in an empty window', async () => {
+  const pipe = new Bagpipe(9, { rate });
+  const starts = [50, 80, 1].map((cost) => pipe.add(clock, { cost }));
+  pipe.options.rate = { ...rate, limit: 60 };
+  expect(await finish(starts)).toEqual([0, 1000, 2000]);
+});
+
+test('a burst is in units of cost, and a costlier task overdraws it', async () => {
+  const pipe = new Bagpipe(9, { rate: { ...rate, burst: 20 } });
+  const tasks = [[15], [10], [30], [1]].map(([cost]) => pipe.add(clock, { cost }));
+  expect(await finish(tasks)).toEqual([0, 50, 250, 360]);
+});
+
+test('a push costs 1, and a window of starts ignores cost', async () => {
+  const pipe = new Bagpipe(9, {
+    rate: [
+      { ...rate, limit: 10 },
+      { limit: 3, interval: 10 },
+    ],
+  });
+  pipe.push((done) => done());
+  expect(await finish([9, 0, 0, 1].map((cost) => pipe.add(clock, { cost })))).toEqual([
+    0, 0, 10, 1000,
+  ]);
+});
+
+test.each([{}, { rate }])('setCost checks its argument, under %j', async (options) => {
+  const pipe = new Bagpipe(1, options);
+  const results = [5, -1, NaN, '5'].map((cost) => nameOf(pipe.add(({ setCost }) => setCost(cost))));
+  expect(await finish(results)).toEqual(['undefined', 'RangeError', 'RangeError', 'TypeError']);
+});
