@@ -39,4 +39,12 @@ function load() {
   );
 }
 
-module.exports = load();
+const addon = load();
+const { memory, Layout } = addon;
+
+// The registers, which carry the operands and the answer of `call`.
+const integers = new Int32Array(memory, 0, Layout.Integers);
+const numbers = new Float64Array(memory, integers.byteLength, Layout.Numbers);
+const text = new Uint16Array(memory, integers.byteLength + numbers.byteLength, Layout.Text);
+
+module.exports = { ...addon, integers, numbers, text };

@@ -4,7 +4,7 @@
 
 const { Op, Count, Verdict } = require('./addon.js');
 const { abortError } = require('./errors.js');
-const { checkStack } = require('./scheduler.js');
+const { checkStack } = require('./stack.js');
 
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
 

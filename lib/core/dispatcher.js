@@ -6,11 +6,11 @@
 // It is submitted, and then admitted with the answer. Once started, it completes or retries. While it
 // waits, it can be cancelled.
 
-const { Op, Verdict, Flag, Layout, Count, Outcome, Permit, countStuck } = require('./addon.js');
-const { invalid, refusalError, uncaught, waitError, warnOfStuckTasks } = require('./errors.js');
+const { Op, Verdict, Flag, Layout, Count, Outcome, Permit } = require('./addon.js');
+const { invalid, refusalError, uncaught, waitError } = require('./errors.js');
 const { Idleness } = require('./idleness.js');
-const { Scheduler, checkStack } = require('./scheduler.js');
-const { defer, isNestedTooDeep, startNested } = require('./stack.js');
+const { Scheduler } = require('./scheduler.js');
+const { checkStack, defer, isNestedTooDeep, startNested } = require('./stack.js');
 const { TaskStore } = require('./task-store.js');
 
 /**
@@ -36,13 +36,6 @@ const { Slot, Unmetered } = Permit;
 
 /** The key of a pipe's dispatcher. It is no private field, so that a pipe works behind a `Proxy`. */
 const DISPATCHER = Symbol('dispatcher');
-
-process.on('beforeExit', function warnIfStuck() {
-  const stuck = countStuck();
-  if (stuck.waiting === 0) return;
-  process.off('beforeExit', warnIfStuck);
-  warnOfStuckTasks(stuck);
-});
 
 class Dispatcher {
   /**
@@ -136,15 +129,20 @@ class Dispatcher {
     const [verdict, { limit }] = [answer & VerdictMask, this.settings.given];
     if (verdict === Verdict.Refused) {
       task.fail(refusalError());
-      this.emitFull();
-    } else if (verdict === Verdict.InvalidLimit) {
-      (task.failInvalid ?? task.fail).call(task, invalid('limit', 'a number', limit));
-    } else if (answer >>> TicketShift === 0) {
-      task.fail(invalid('weight', `at most the limit, ${limit}`, weight, RangeError));
-    } else {
-      const expected = `at most the limit of its rate, ${this.scheduler.result()}`;
-      (task.failInvalid ?? task.fail).call(task, invalid('cost', expected, cost, RangeError));
+      return this.emitFull();
     }
+    const error =
+      verdict === Verdict.InvalidLimit
+        ? invalid('limit', 'a number', limit)
+        : answer >>> TicketShift === 0
+          ? invalid('weight', `at most the limit, ${limit}`, weight, RangeError)
+          : invalid(
+              'cost',
+              `at most the limit of its rate, ${this.scheduler.result()}`,
+              cost,
+              RangeError,
+            );
+    (task.failInvalid ?? task.fail).call(task, error);
   }
 
   emitFull() {

@@ -98,25 +98,7 @@ function uncaught(work) {
   }
 }
 
-/**
- * A process that runs out of work while tasks still wait has a bug, which would pass in silence.
- * @param {import('../binding').Stuck} stuck
- */
-function warnOfStuckTasks({ waiting, running }) {
-  process.emitWarning(
-    `The process is exiting with ${waiting} waiting ${waiting === 1 ? 'task' : 'tasks'}, and ` +
-      `${running} running ${running === 1 ? 'task' : 'tasks'} that never finished.`,
-    {
-      type: 'BagpipeWarning',
-      detail:
-        'A pushed function must call its callback, even if it is async. Also look for a task ' +
-        'that awaits another on the same pipe, a limit of 0, or a pause with no resume.',
-    },
-  );
-}
-
 module.exports = {
-  warnOfStuckTasks,
   typeErrors,
   uncaught,
   namedError,

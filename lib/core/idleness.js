@@ -1,11 +1,11 @@
 'use strict';
 
-// Decides when to tell the user that a pipe is idle.
+// Decides when to tell the user that a pipe is idle, or that it never will be.
 //
 // The scheduler knows when nothing runs or waits. But a callback that is still on the stack may push
 // more, and an open map will, so each of those holds the announcement back until it is done.
 
-const { Count } = require('./addon.js');
+const { Count, countStuck } = require('./addon.js');
 const { uncaught } = require('./errors.js');
 
 /**
@@ -15,6 +15,23 @@ const { uncaught } = require('./errors.js');
  * @property {(reason: unknown) => void} abort Ends it at once.
  * @property {(error: unknown) => void} drop Fails it if it is waiting for a slot.
  */
+
+// A process that runs out of work while tasks still wait has a bug, which would pass in silence.
+process.on('beforeExit', function warnIfStuck() {
+  const { waiting, running } = countStuck();
+  if (waiting === 0) return;
+  process.off('beforeExit', warnIfStuck);
+  process.emitWarning(
+    `The process is exiting with ${waiting} waiting ${waiting === 1 ? 'task' : 'tasks'}, and ` +
+      `${running} running ${running === 1 ? 'task' : 'tasks'} that never finished.`,
+    {
+      type: 'BagpipeWarning',
+      detail:
+        'A pushed function must call its callback, even if it is async. Also look for a task ' +
+        'that awaits another on the same pipe, a limit of 0, or a pause with no resume.',
+    },
+  );
+});
 
 class Idleness {
   /**

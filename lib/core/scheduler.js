@@ -6,7 +6,9 @@
 // the native pipe of one with no queue, whose state is saved as a few numbers until it is needed again.
 
 const timers = require('node:timers');
-const { Pipe, Op, Verdict, Flag, Layout, Count, memory, call } = require('./addon.js');
+const { Pipe, Op, Verdict, Flag, Layout, Count } = require('./addon.js');
+const { call, integers, numbers, text } = require('./addon.js');
+const { hasStackRoom, repeatIfStackAllows, testStack } = require('./stack.js');
 
 /** @typedef {import('../options/pipe-options.js').Settings} Settings */
 /** @typedef {import('../options/rate-options.js').Window} Window */
@@ -32,10 +34,6 @@ const { Pipe, Op, Verdict, Flag, Layout, Count, memory, call } = require('./addo
  * @property {(oldTickets: number[]) => void} renumber Each ticket is now its index in this list.
  */
 
-const integers = new Int32Array(memory, 0, Layout.Integers);
-const numbers = new Float64Array(memory, integers.byteLength, Layout.Numbers);
-const text = new Uint16Array(memory, integers.byteLength + numbers.byteLength, Layout.Text);
-
 const { TestStack } = Verdict;
 const { Timers } = Flag;
 const { VerdictMask, TicketShift } = Layout;
@@ -46,38 +44,6 @@ const MAX_LOANS = 16;
 
 /** @type {Scheduler[]} Those that may be idle. `lend` finds out. */
 const lenders = [];
-
-/**
- * Throws a `RangeError` unless the stack has this much room, which a call with that many arguments tests.
- * @param {number} bytes
- */
-function testStack(bytes) {
-  Reflect.apply(Function.prototype, null, new Array(bytes / 8));
-}
-
-/** @param {number} op It was answered with `TestStack`, which says how much room it needs. */
-function repeatIfStackAllows(op) {
-  testStack(integers[0] >>> TicketShift);
-  integers[0] = op | Flag.StackTested;
-  call();
-  return integers[0];
-}
-
-/** Call it before a change of several steps, so that a stack overflow cannot stop that halfway. */
-function checkStack() {
-  integers[0] = Op.CheckStack;
-  call();
-  if ((integers[0] & VerdictMask) === TestStack) repeatIfStackAllows(Op.CheckStack);
-}
-
-function hasStackRoom() {
-  try {
-    checkStack();
-    return true;
-  } catch {
-    return false;
-  }
-}
 
 /**
  * Returns the index after it.
@@ -394,4 +360,4 @@ class Scheduler {
   }
 }
 
-module.exports = { Scheduler, checkStack, hasStackRoom };
+module.exports = { Scheduler };

@@ -6,6 +6,7 @@
 // MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
 
 const { AsyncResource, executionAsyncId } = require('node:async_hooks');
+const { Op, Verdict, Flag, Layout, call, integers } = require('./addon.js');
 const { uncaught } = require('./errors.js');
 
 const MAX_DEPTH = 64;
@@ -27,6 +28,38 @@ class Scope extends AsyncResource {
 
   /** Jest's `--detectOpenHandles` reports any resource that cannot say that it holds nothing open. */
   hasRef() {
+    return false;
+  }
+}
+
+/**
+ * Throws a `RangeError` unless the stack has this much room, which a call with that many arguments tests.
+ * @param {number} bytes
+ */
+function testStack(bytes) {
+  Reflect.apply(Function.prototype, null, new Array(bytes / 8));
+}
+
+/** @param {number} op It was answered with `TestStack`, which says how much room it needs. */
+function repeatIfStackAllows(op) {
+  testStack(integers[0] >>> Layout.TicketShift);
+  integers[0] = op | Flag.StackTested;
+  call();
+  return integers[0];
+}
+
+/** Call it before a change of several steps, so that a stack overflow cannot stop that halfway. */
+function checkStack() {
+  integers[0] = Op.CheckStack;
+  call();
+  if ((integers[0] & Layout.VerdictMask) === Verdict.TestStack) repeatIfStackAllows(Op.CheckStack);
+}
+
+function hasStackRoom() {
+  try {
+    checkStack();
+    return true;
+  } catch {
     return false;
   }
 }
@@ -70,4 +103,14 @@ function drain() {
   }
 }
 
-module.exports = { Scope, triggerId, isNestedTooDeep, defer, startNested };
+module.exports = {
+  Scope,
+  triggerId,
+  testStack,
+  repeatIfStackAllows,
+  checkStack,
+  hasStackRoom,
+  isNestedTooDeep,
+  defer,
+  startNested,
+};

@@ -2,7 +2,7 @@
 
 // `map`: the results go into an array.
 
-const { checkStack } = require('../core/scheduler.js');
+const { checkStack } = require('../core/stack.js');
 const { Feeder, MAP_KEYS } = require('./feeder.js');
 
 class ArrayFeeder extends Feeder {

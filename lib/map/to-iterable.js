@@ -3,7 +3,7 @@
 // `mapIterable`: the results wait in a bounded window until the consumer takes them.
 
 const { abortError } = require('../core/errors.js');
-const { checkStack } = require('../core/scheduler.js');
+const { checkStack } = require('../core/stack.js');
 const check = require('../options/checks.js');
 const { Feeder, MAP_KEYS, capacityOf } = require('./feeder.js');
 

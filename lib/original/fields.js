@@ -6,7 +6,7 @@
 const { Op, Count, Outcome, Permit } = require('../core/addon.js');
 const { DISPATCHER } = require('../core/dispatcher.js');
 const { invalid } = require('../core/errors.js');
-const { checkStack } = require('../core/scheduler.js');
+const { checkStack } = require('../core/stack.js');
 const {
   ORIGINAL_KEYS,
   POLICY_KEYS,

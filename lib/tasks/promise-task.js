@@ -4,7 +4,7 @@
 
 const { Source } = require('../core/addon.js');
 const { expectFunction } = require('../core/errors.js');
-const { checkStack } = require('../core/scheduler.js');
+const { checkStack } = require('../core/stack.js');
 const { PLAIN, parseTaskOptions } = require('../options/task-options.js');
 const { AsyncTask } = require('./async-task.js');
 const { subscribe, unsubscribe } = require('./signals.js');

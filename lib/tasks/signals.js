@@ -3,7 +3,7 @@
 // One listener for each AbortSignal, however many tasks share it, and none once they are done.
 
 const { addAbortListener } = require('node:events');
-const { hasStackRoom } = require('../core/scheduler.js');
+const { hasStackRoom } = require('../core/stack.js');
 
 /**
  * An abort has two steps, so that all the targets of one signal leave the queue before any of the
