@@ -208,7 +208,8 @@ declare namespace Bagpipe {
     /** The limit never falls below this. @default 1 */
     readonly min?: number;
     /**
-     * Whether an error shows that the service is overloaded. A timeout always does.
+     * Whether an error shows that the service is overloaded. A timeout always does. `fetch` resolves on
+     * a 503, so the task has to throw.
      *
      * @example (error) => error.status === 429 || error.status === 503
      */
@@ -242,7 +243,7 @@ declare namespace Bagpipe {
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number;
     /** The task is subject to `perKey`, together with the others of this key. */
-    key?: Key;
+    key?: Key | null;
     /** How many slots the task takes: a whole number, up to the limit. @default 1 */
     weight?: number;
     /** What each attempt uses of a rate that counts cost, or an estimate of it. @default 1 */
@@ -256,7 +257,7 @@ declare namespace Bagpipe {
     /** Overrides the pipe's. */
     onTimeout?: OnTimeout;
     /** A number stands for `{ retries }`. By default it is the pipe's, or 0. */
-    retry?: number | Retry;
+    retry?: number | Partial<Retry>;
   }
 
   /** Exponential backoff with jitter. A task holds no slot while it backs off. */
@@ -288,7 +289,8 @@ declare namespace Bagpipe {
   type MapOptions<Item> = VaryingOptions<[item: Item, index: number]> & {
     /**
      * How many items to pull before they can start. Keys and priorities act among those.
-     * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0
+     * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0.
+     * For `map` over an array it is 10,000 if `key` is a function and keys have a rate, overrides or `retry.after`.
      */
     readAhead?: number;
   };

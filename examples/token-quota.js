@@ -25,7 +25,9 @@ const pipe = new Bagpipe(4, {
   timeout: 120_000,
   retry: {
     retries: 5,
-    when: ({ status }) => status === undefined || status === 429 || status >= 500,
+    // A failure of the network has a cause. An answer that cannot be read is not paid for again.
+    when: ({ name, cause, status }) =>
+      name === 'BagpipeTimeoutError' || cause || status === 429 || status >= 500,
     after: ({ retryAfter }) => retryAfter * 1000,
   },
 });

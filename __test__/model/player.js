@@ -110,12 +110,15 @@ class Player {
     };
   }
 
-  /** Its `after` asks for the same wait as the backoff, so that only the pause is new. */
   retryOf(retry) {
     if (!retry) return undefined;
     const { retries, delay, declines, pauses } = retry;
-    const after = ({ task }) =>
-      task && (this.rules.pause(task.key, task.retry.delay) ?? task.retry.delay);
+    const after = ({ task }) => {
+      if (!task) return undefined;
+      this.rules.pause(task.key, delay);
+      if (task.retryAt < Infinity) task.retryAt = this.rules.clock.now;
+      return delay;
+    };
     return {
       retries,
       delay,

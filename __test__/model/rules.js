@@ -85,7 +85,6 @@ class Rules {
       key,
       retry: isPushed ? undefined : (retry ?? this.options.retry),
       isHeld: (onTimeout ?? this.options.onTimeout) === 'hold',
-      hasReceipt: this.windowsOn(key).some(({ counts }) => counts === 'cost'),
       map,
       isBypass,
     };
@@ -153,6 +152,7 @@ class Rules {
     Object.assign(task, {
       state: 'running',
       slots: this.slotsOf(task),
+      hasReceipt: this.windowsOn(task.key).some(({ counts }) => counts === 'cost'),
       start: this.history.start(task.key, task.cost),
       timesOutAt,
       freesAt: task.isHeld ? Infinity : timesOutAt,

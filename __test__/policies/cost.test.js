@@ -1,7 +1,7 @@
 'use strict';
 
 const Bagpipe = require('../..');
-const { clock, finish, useFakeTime } = require('../support/fake-time');
+const { clock, finish, tick, useFakeTime } = require('../support/fake-time');
 const { nameOf, sleep } = require('../support/helpers');
 
 useFakeTime();
@@ -52,6 +52,23 @@ describe.each([
     pipe.add(({ setCost }) => setCost(0), { cost: 100, key: 'a' });
     pipe.add(costing(0), { cost: 100, key: 'a', timeout: 1 }).catch(() => {});
     expect(await startsOf([[100]], pipe)).toEqual([10]);
+  });
+
+  test('hears of a cost long after its window has forgotten the attempt', async () => {
+    const pipe = new Bagpipe(9, options);
+    pipe
+      .add(({ setCost }) => sleep(2000).then(() => setCost(50)), { key: 'a', timeout: 1 })
+      .catch(() => {});
+    await tick(2000);
+    expect(await startsOf([[100]], pipe)).toEqual([3000]);
+  });
+
+  test('hears of the cost of a task that came before it was set', async () => {
+    const pipe = new Bagpipe(1);
+    pipe.pause(1);
+    const starts = [costing(100), clock].map((task) => pipe.add(task, { key: 'a' }));
+    pipe.options = options.perKey?.overrides ? { perKey: { rate } } : options;
+    expect(await finish(starts)).toEqual([1, 1001]);
   });
 
   test('charges each attempt', async () => {

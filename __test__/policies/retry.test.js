@@ -101,7 +101,7 @@ describe("the pipe's retry", () => {
   test('gives a task what its own leaves out', async () => {
     const pipe = new Bagpipe(9, { retry: { retries: 9, delay: 7, maxDelay: 7 } });
     const endOf = (retry) => pipe.add(fail('no'), { retry }).catch(clock);
-    expect(await finish([0, 2, { retries: 1, maxDelay: 3 }].map(endOf))).toEqual([0, 14, 3]);
+    expect(await finish([0, 2, { maxDelay: 3 }].map(endOf))).toEqual([0, 14, 27]);
   });
 });
 
@@ -125,9 +125,25 @@ describe('retry.after', () => {
     expect(await finish(results)).toEqual(expected);
   });
 
+  test('keeps the task ahead of the younger ones of its key', async () => {
+    const pipe = new Bagpipe(1, { retry: { retries: 1, after } });
+    const slow = (context) => sleep(10).then(() => busyOnce(500)(context));
+    expect(await finish([slow, clock].map((task) => pipe.add(task, { key: 'a' })))).toEqual([
+      520, 520,
+    ]);
+  });
+
+  test('holds up no other key in a map over an array', async () => {
+    const pipe = new Bagpipe(4, { retry: { retries: 1, after } });
+    const task = (_, index, context) => (index === 0 ? busyOnce(3000)(context) : clock());
+    const [starts] = await finish([pipe.map(Array(800), task, { key: (_, index) => index % 2 })]);
+    expect([starts[798], starts[799]]).toEqual([3000, 0]);
+  });
+
   test.each([
     ['no retry is left', { retries: 0 }, 500],
     ['`when` declines', { retries: 1, when: () => false }, 0],
+    ['`when` declines the last attempt', { retries: 0, when: () => false }, 0],
   ])('if %s, the next task of the key starts at %j ms', async (_, retry, expected) => {
     const pipe = new Bagpipe(1, { retry: { ...retry, after } });
     const results = [busyOnce(500), clock].map((task) => pipe.add(task, { key: 'a' }).catch(after));

@@ -167,11 +167,11 @@ class Scheduler {
    * @param {string | undefined} key
    * @param {number[]} operands
    */
-  askAbout(op, key, operands) {
+  askAbout(op, key, operands, ticket = -1) {
     if (this.loan === null) this.prepare();
     const length = this.writeKey(key);
     numbers.set(operands);
-    return this.ask(op, 0, length);
+    return this.ask(op, ticket, length);
   }
 
   /**
@@ -181,13 +181,7 @@ class Scheduler {
    */
   submit(source, arrival, { priority, weight, cost, key, timeout, maxWait, retry, overrides }) {
     if (this.loan === null) this.prepare();
-    if (overrides !== undefined) {
-      numbers[0] = overrides.limit ?? NaN;
-      numbers[1] = overrides.maxQueue ?? NaN;
-      numbers[2] = NaN;
-      if (overrides.rate) writeRate(2, overrides.rate);
-      this.ask(Op.SetOverrides, 0, 0);
-    }
+    if (overrides !== undefined) this.setOverrides(overrides);
     const length = this.writeKey(key);
     numbers[0] = arrival;
     numbers[1] = priority;
@@ -198,6 +192,16 @@ class Scheduler {
     numbers[6] = cost;
     numbers[7] = overrides === undefined ? 0 : 1;
     return this.ask(Op.SubmitWithOptions, source, length);
+  }
+
+  /** @param {import('../options/key-options.js').KeyLimits} overrides For the next op that has any. */
+  setOverrides({ limit, maxQueue, rate }) {
+    if (this.loan === null) this.prepare();
+    numbers[0] = limit ?? NaN;
+    numbers[1] = maxQueue ?? NaN;
+    numbers[2] = NaN;
+    if (rate) writeRate(2, rate);
+    this.ask(Op.SetOverrides, 0, 0);
   }
 
   /**

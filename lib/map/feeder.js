@@ -98,17 +98,6 @@ class MapItem extends AsyncTask {
 const capacityOf = ({ settings }) =>
   settings.limit > 0 && !settings.disabled ? Math.ceil(settings.limit) : Infinity;
 
-/**
- * How many items to keep waiting if the user has not said. Keys and priorities need items to choose
- * among, and a shared limit is asked only for as many slots as there are items.
- * @param {Dispatcher} pipe
- * @param {import('../options/task-options.js').TaskOptions} options
- */
-function defaultReadAhead(pipe, { varying }) {
-  if (varying?.key || varying?.priority) return DEFAULT_READ_AHEAD;
-  return pipe.isShared() ? turnOf(pipe) : 0;
-}
-
 /** @param {Dispatcher} pipe Enough items to fill it once, within reason. */
 const turnOf = (pipe) => Math.min(capacityOf(pipe), DEFAULT_READ_AHEAD);
 
@@ -125,12 +114,12 @@ class Feeder {
     this.input = new Input(iterable, this);
     this.method = expectFunction('fn', method);
     /** Only an item that has no other to wait behind is subject to `maxWait`. */
-    this.loneOptions = parseTaskOptions(given, true, known);
+    this.loneOptions = parseTaskOptions(given, pipe.policies, true, known);
     this.options = this.loneOptions.withoutMaxWait();
     const readAhead = check.optional(check.count, 'readAhead', given?.readAhead, undefined);
-    this.readAhead = readAhead ?? defaultReadAhead(pipe, this.options);
+    this.readAhead = readAhead ?? this.defaultReadAhead();
     /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
-    this.maxBuffered = readAhead || DEFAULT_READ_AHEAD;
+    this.maxBuffered = readAhead || Math.max(this.readAhead, DEFAULT_READ_AHEAD);
     this.scope = new Scope();
     this.probe = new Probe(pipe, this.options, this, turnOf(pipe));
     /** @type {MapItem[]} Those that are not settled, in no order. */
@@ -145,6 +134,16 @@ class Feeder {
     this.isYielding = false;
     /** @type {Failure} It outranks an abort that comes while the input closes. */
     this.firstFailure = null;
+  }
+
+  /**
+   * How many items to keep waiting if the user has not said. Keys and priorities need items to choose
+   * among, and a shared limit is asked only for as many slots as there are items.
+   */
+  defaultReadAhead() {
+    const { varying } = this.options;
+    if (varying?.key || varying?.priority) return DEFAULT_READ_AHEAD;
+    return this.pipe.isShared() ? turnOf(this.pipe) : 0;
   }
 
   /** Whether the results have room for another item. */

@@ -5,6 +5,9 @@
 const { checkStack } = require('../core/stack.js');
 const { Feeder, MAP_KEYS } = require('./feeder.js');
 
+/** About 7 MB of waiting items. */
+const PAST_HELD_KEYS = 10_000;
+
 class ArrayFeeder extends Feeder {
   /** @type {unknown[]} */
   results = [];
@@ -12,6 +15,17 @@ class ArrayFeeder extends Feeder {
   resolve = () => {};
   /** @type {(error: unknown) => void} */
   reject = () => {};
+
+  /**
+   * A key that is held for a time would soon have all the waiting items, and stall the others. An array
+   * and its results are in memory anyway, so the map can afford to look much further.
+   */
+  defaultReadAhead() {
+    const [{ perKey, retry }, { options }] = [this.pipe.policies, this];
+    const mayHoldKeys = perKey.rate ?? perKey.overridesFor ?? options.retry?.after ?? retry?.after;
+    const looksFar = mayHoldKeys && options.varying?.key && Array.isArray(this.input.iterable);
+    return looksFar ? PAST_HELD_KEYS : super.defaultReadAhead();
+  }
 
   /** @param {unknown} value */
   onItem(value) {

@@ -62,7 +62,7 @@ function parsePolicies(values, isShared) {
   if (local) throw invalid('rate', 'without `burst` or a count of cost, on a shared pipe', local);
   const [givenPerKey, perKey] = parsePerKey(values.perKey);
   const [givenAdaptive, adaptive] = parseAdaptive(values.adaptive);
-  const retry = check.isAbsent(values.retry) ? undefined : parseRetry(values.retry);
+  const retry = check.isAbsent(values.retry) ? undefined : parseRetry(values.retry, false);
   const copies = {
     rate: givenRate ?? values.rate,
     perKey: givenPerKey,

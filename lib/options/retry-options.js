@@ -2,7 +2,7 @@
 
 // Checks `retry`, and what its functions return.
 
-const { expectFunction } = require('../core/errors.js');
+const { expectFunction, invalid } = require('../core/errors.js');
 const check = require('./checks.js');
 
 const KEYS = ['retries', 'delay', 'maxDelay', 'when', 'after'];
@@ -12,7 +12,7 @@ const DEFAULT_MAX_DELAY = 30_000;
 
 /**
  * @typedef {object} Retry What a task leaves out is its pipe's, or else the default.
- * @property {number} retries
+ * @property {number} [retries]
  * @property {number} [delay]
  * @property {number} [maxDelay]
  * @property {Function} [when]
@@ -21,13 +21,17 @@ const DEFAULT_MAX_DELAY = 30_000;
 
 /**
  * @param {unknown} given
+ * @param {boolean} inheritsRetries
  * @returns {Retry}
  */
-function parseRetry(given) {
+function parseRetry(given, inheritsRetries) {
   if (typeof given !== 'object') return { retries: check.count('retry', given) };
   const { retries, delay, maxDelay, when, after } = check.options('retry', given, KEYS);
   return {
-    retries: check.count('retry.retries', retries),
+    retries:
+      inheritsRetries && check.isAbsent(retries)
+        ? undefined
+        : check.count('retry.retries', retries),
     delay: check.optional(check.finite, 'retry.delay', delay, undefined),
     maxDelay: check.optional(check.notNegative, 'retry.maxDelay', maxDelay, undefined),
     when: check.optional(expectFunction, 'retry.when', when, undefined),
@@ -41,7 +45,7 @@ function parseRetry(given) {
  * @returns {Retry}
  */
 const mergeRetry = (own, ofPipe) => ({
-  retries: own.retries,
+  retries: own.retries ?? ofPipe.retries,
   delay: own.delay ?? ofPipe.delay,
   maxDelay: own.maxDelay ?? ofPipe.maxDelay,
   when: own.when ?? ofPipe.when,
@@ -66,17 +70,21 @@ const allowsRetry = ({ when }, error, attempt) =>
 function waitAfter({ after }, error, attempt) {
   const wait = check.atOnce('retry.after', after?.(error, attempt));
   if (check.isAbsent(wait) || wait === false || Number.isNaN(wait)) return undefined;
-  return check.finite('retry.after()', typeof wait === 'number' ? Math.max(wait, 0) : wait);
+  if (typeof wait === 'number' && wait < Infinity) return Math.max(wait, 0);
+  const Kind = wait === Infinity ? RangeError : TypeError;
+  throw Object.assign(invalid('retry.after()', 'a finite number of ms', wait, Kind), {
+    cause: error,
+  });
 }
 
 /**
  * @param {Retry} retry
- * @param {number} [wait] In place of the usual backoff.
+ * @param {boolean} isPaused If so, the task waits out the pause in the queue, and so keeps its place.
  */
-const backoffOf = ({ retries, delay, maxDelay }, wait) => ({
+const backoffOf = ({ retries = 0, delay, maxDelay }, isPaused) => ({
   retries,
-  delay: wait ?? delay ?? DEFAULT_DELAY,
-  maxDelay: wait ?? maxDelay ?? DEFAULT_MAX_DELAY,
+  delay: isPaused ? 0 : (delay ?? DEFAULT_DELAY),
+  maxDelay: maxDelay ?? DEFAULT_MAX_DELAY,
 });
 
 module.exports = { parseRetry, mergeRetry, allowsRetry, waitAfter, backoffOf };

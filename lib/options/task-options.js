@@ -131,10 +131,11 @@ const PLAIN = new TaskOptions();
 
 /**
  * @param {unknown} given
+ * @param {import('./pipe-policies.js').Policies} policies
  * @param {boolean} mayVary Whether `priority`, `weight`, `key` and `cost` may be functions.
  * @param {readonly string[]} known
  */
-function parseTaskOptions(given, mayVary, known = TASK_KEYS) {
+function parseTaskOptions(given, policies, mayVary, known = TASK_KEYS) {
   if (isAbsent(given)) return PLAIN;
   const fields = check.options('options', given, known);
   const { priority, weight, key, cost, signal, timeout, maxWait, retry, onTimeout } = fields;
@@ -143,7 +144,7 @@ function parseTaskOptions(given, mayVary, known = TASK_KEYS) {
   if (!isAbsent(timeout)) options.timeout = check.positive('timeout', timeout);
   if (!isAbsent(maxWait)) options.maxWait = check.notNegative('maxWait', maxWait);
   if (!isAbsent(onTimeout)) options.onTimeout = check.onTimeout('onTimeout', onTimeout);
-  if (!isAbsent(retry)) options.retry = parseRetry(retry);
+  if (!isAbsent(retry)) options.retry = parseRetry(retry, policies.retry !== undefined);
   if (!mayVary) return options.finish(priority, weight, key, cost);
   const values = Object.entries({ priority, weight, key, cost });
   const functions = values.filter(([, value]) => typeof value === 'function');

@@ -130,7 +130,7 @@ class AsyncTask {
       this,
       number,
       permit >= 0 ? (timeout ?? pipe.givenTimeout()) : null,
-      pipe.policies.countsCost ? new Receipt(pipe, options) : null,
+      pipe.policies.countsCost ? this.receiptFor(number) : null,
     );
     this.attempt = attempt;
     this.ticket = permit;
@@ -146,6 +146,14 @@ class AsyncTask {
     } catch (error) {
       Promise.reject(error).catch(onRejected);
     }
+  }
+
+  /** @param {number} number Of the attempt that is starting. */
+  receiptFor(number) {
+    const isRunning = () => this.attempt?.number === number && this.attempt.holdsSlot;
+    return new Receipt(this.pipe, this.options, () =>
+      isRunning() ? Math.max(this.ticket, -1) : -1,
+    );
   }
 
   timeOut() {
@@ -179,12 +187,12 @@ class AsyncTask {
     const { pipe } = this;
     const { retry } = this.options;
     if (!retry || this.isSettled) return { error };
-    const canRetry = pipe.canRetry(this.ticket, retry.retries);
+    const canRetry = pipe.canRetry(this.ticket, retry.retries ?? 0);
     try {
-      if (canRetry && !allowsRetry(retry, error, number)) return { error };
+      if ((canRetry || retry.after) && !allowsRetry(retry, error, number)) return { error };
       const wait = waitAfter(retry, error, number);
       if (wait !== undefined) pipe.pauseFor(this.ticket, wait);
-      return { error, backoff: canRetry ? backoffOf(retry, wait) : undefined };
+      return { error, backoff: canRetry ? backoffOf(retry, wait !== undefined) : undefined };
     } catch (thrown) {
       return { error: thrown };
     }

@@ -115,7 +115,7 @@ function add(pipe, method, given) {
   let options = PLAIN;
   try {
     expectFunction('fn', method);
-    if (given !== undefined) options = parseTaskOptions(given, false);
+    if (given !== undefined) options = parseTaskOptions(given, pipe.policies, false);
     options = options.under(pipe.policies);
   } catch (error) {
     return rejected(error);
@@ -130,7 +130,7 @@ function add(pipe, method, given) {
  */
 function wrap(pipe, method, given) {
   expectFunction('fn', method);
-  const varying = parseTaskOptions(given, true);
+  const varying = parseTaskOptions(given, pipe.policies, true);
   /**
    * @this {unknown}
    * @param {unknown[]} args

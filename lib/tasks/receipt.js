@@ -9,23 +9,26 @@ class Receipt {
   /**
    * Make it as the attempt starts, before any other can.
    * @param {import('../core/dispatcher.js').Dispatcher} pipe
-   * @param {{ key?: string, cost: number }} options
+   * @param {import('../options/task-options.js').TaskOptions} options
+   * @param {() => number} ticket The attempt's, or -1 if it has none or has ended.
    */
-  constructor(pipe, { key, cost }) {
+  constructor(pipe, options, ticket) {
     this.pipe = pipe;
-    this.key = key;
+    this.options = options;
+    this.ticket = ticket;
     this.charge = pipe.read(Count.LastCharge);
     this.surcharge = 0;
-    this.estimate = cost;
-    this.cost = cost;
+    this.cost = options.cost;
   }
 
   /** @param {number} cost */
   correct(cost) {
     checkStack();
     const { scheduler } = this.pipe;
-    const operands = [this.charge, this.surcharge, this.estimate, this.cost, cost];
-    const answer = scheduler.askAbout(Op.SetCost, this.key, operands);
+    const { key, overrides, cost: estimate } = this.options;
+    if (overrides) scheduler.setOverrides(overrides);
+    const operands = [this.charge, this.surcharge, estimate, this.cost, cost, overrides ? 1 : 0];
+    const answer = scheduler.askAbout(Op.SetCost, key, operands, this.ticket());
     this.surcharge = scheduler.result();
     this.cost = cost;
     this.pipe.dispatch(answer);

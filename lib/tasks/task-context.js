@@ -22,7 +22,7 @@ class TaskContext {
   /** A getter, so that it can be taken out of the context. */
   get setCost() {
     return (/** @type {unknown} */ given) => {
-      const cost = check.cost('cost', given);
+      const cost = check.cost('setCost(cost)', given);
       this[RECEIPT]?.correct(cost);
     };
   }

@@ -51,7 +51,7 @@ pub fn open_patiently<T>(
                 thread::sleep(RETRY_EVERY);
             }
             outcome => {
-                // A directory may take the last descriptor, and leave none for what is in it.
+                // A directory that opens at once ends no shortage: it may have taken the last descriptor.
                 let is_relief = has_waited || syscall != "scandir";
                 if outcome.is_ok() && is_relief && IS_SHORT.load(Ordering::Relaxed) {
                     IS_SHORT.store(false, Ordering::Relaxed);

@@ -2,7 +2,7 @@
 
 use crate::time::Time;
 
-/// Those that end in time come first.
+/// The order matters: `Totals` counts each variant before `TimedOut` as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Outcome {
     Fulfilled,

@@ -33,8 +33,12 @@ impl Table {
         self.len == 0
     }
 
-    pub fn is_sparse(&self) -> bool {
-        is_sparse(self.len, self.tasks.len())
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn room(&self) -> usize {
+        self.tasks.len()
     }
 
     #[inline(always)]
@@ -61,7 +65,7 @@ impl Table {
         let next = std::mem::replace(&mut self.vacant, ticket);
         (self[ticket].state, self[ticket].links.next) = (State::Vacant, next);
         self.len -= 1;
-        if self.is_empty() && self.is_sparse() {
+        if self.is_empty() && is_sparse(0, self.room()) {
             *self = Self::default();
         }
     }

@@ -59,7 +59,8 @@ pub struct Files {
 /// A hash that takes several turns. Its file is closed between them, so that it holds no descriptor.
 pub struct BegunHash {
     pub hashing: Hashing,
-    pub identity: (u64, u64),
+    /// The identity of the file, and when it last changed, since an inode can be reused.
+    pub version: ((u64, u64), f64),
 }
 
 /// A directory of the tree, which is not open.

@@ -87,16 +87,16 @@ impl Worker<'_> {
                 }
                 self.read(file, size, &mut details).map_err(Failure::of("read"))?;
             } else if let Some(algorithm) = options.hash {
-                let identity = metadata.identity;
-                // The hash of a file that was replaced begins again, and must not be overtaken twice.
-                let may_pause = begun.as_ref().is_none_or(|begun| begun.identity == identity);
+                let version = (metadata.identity, metadata.changed_ms);
+                // A file that has changed is hashed again without a pause, or that might never end.
+                let may_pause = begun.as_ref().is_none_or(|begun| begun.version == version);
                 let begun = begun.filter(|_| may_pause);
                 let mut hashing = begun.map_or_else(|| algorithm.begin(), |begun| begun.hashing);
                 while !(hashing.advance(&file, size, &mut self.hash_buffer))
                     .map_err(Failure::of("read"))?
                 {
                     if may_pause || self.context.is_cancelled() {
-                        return Ok(Progress::Paused(BegunHash { hashing, identity }));
+                        return Ok(Progress::Paused(BegunHash { hashing, version }));
                     }
                 }
                 details.hash = Some(hashing.finish());

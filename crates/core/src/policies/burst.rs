@@ -19,7 +19,7 @@ pub struct Burst {
 pub struct Bucket {
     pub burst: Burst,
     was_full_at: Time,
-    /// Since then. A cost above its size, or a correction, can overdraw it.
+    /// The tokens taken since `was_full_at`, before any refill.
     taken: Cost,
     reserved: Cost,
 }

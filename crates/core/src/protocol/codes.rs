@@ -55,8 +55,8 @@ codes! {
         Pause,
         /// (_, key)
         Resume,
-        /// (_, key) [charge, surcharge, estimate, cost, new cost]: corrects a `Receipt`. The first number
-        /// becomes its new surcharge.
+        /// (ticket or -1, key) [charge, surcharge, estimate, cost, new cost, has overrides]: corrects a
+        /// `Receipt`. The first number becomes its new surcharge.
         SetCost,
         /// [slots]
         SetActive,
@@ -69,7 +69,7 @@ codes! {
         CountTimeout,
         /// (ticket) [milliseconds]: pauses the task's key, or the pipe if it has none.
         PauseFor,
-        /// [limit, max queue, rate], each NaN if it is the pipe's: for the next task that has overrides.
+        /// [limit, max queue, rate], each NaN if it is the pipe's: for the next op that has overrides.
         SetOverrides,
         /// (ticket) [retries]: the first number becomes 1 or 0.
         CanRetry,

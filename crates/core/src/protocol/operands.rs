@@ -82,12 +82,19 @@ pub fn retry(registers: &Registers) -> Retry {
     Retry { retries: retries as u32, delay, max_delay }
 }
 
-/// The receipt, and the new cost.
-pub fn correction(registers: &Registers) -> (Receipt, Cost) {
-    let [charge, surcharge, estimate, cost, new_cost] = registers.first_numbers();
+/// The receipt, the new cost, and the overrides if there are any.
+pub fn correction<'a>(
+    registers: &Registers,
+    overrides: &'a Overrides,
+) -> (Receipt, Cost, Option<&'a Overrides>) {
+    let [charge, surcharge, estimate, cost, new_cost, has_overrides] = registers.first_numbers();
     let [charge, surcharge] = [charge, surcharge].map(|number| Charge(number as u64));
     let [estimate, cost, new_cost] = [estimate, cost, new_cost].map(Cost::new);
-    (Receipt { charge, surcharge, estimate, cost }, new_cost)
+    (
+        Receipt { charge, surcharge, estimate, cost },
+        new_cost,
+        (has_overrides > 0.0).then_some(overrides),
+    )
 }
 
 pub fn settings(registers: &Registers) -> Option<Settings> {

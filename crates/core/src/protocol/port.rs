@@ -72,11 +72,13 @@ impl Port {
             Op::PauseFor => scheduler.pause_for(ticket, until(), now)?,
             Op::Resume => scheduler.resume(self.key.read(registers, second), now),
             Op::SetCost => {
-                let (key, (old, cost)) =
-                    (self.key.read(registers, second), operands::correction(registers));
-                registers.set_numbers([
-                    scheduler.set_cost(key, old, cost, now.read()).surcharge.0 as f64
-                ]);
+                let (old, cost, overrides) = operands::correction(registers, &self.overrides);
+                let (key, now) = (self.key.read(registers, second), now.read());
+                let new = match first {
+                    ABSENT => scheduler.set_cost_by_key(key, overrides, old, cost, now),
+                    _ => scheduler.set_cost(ticket, old, cost, now)?,
+                };
+                registers.set_numbers([new.surcharge.0 as f64]);
             }
             Op::SetOverrides => self.overrides = operands::overrides(registers)?,
             Op::CountTimeout => scheduler.count_timeout(ticket, now)?,

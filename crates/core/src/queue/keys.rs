@@ -94,7 +94,7 @@ impl Keys {
             entry.remove();
         }
         // A larger table is left to `compact`, after which its memory goes back to the system.
-        if self.is_empty() && self.is_sparse() && self.keys.capacity() < 1 << 16 {
+        if self.is_empty() && is_sparse(0, self.room()) && self.room() < 1 << 16 {
             *self = Self::default();
         }
     }
@@ -103,8 +103,12 @@ impl Keys {
         self.keys.is_empty()
     }
 
-    pub fn is_sparse(&self) -> bool {
-        is_sparse(self.keys.len(), self.keys.capacity())
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn room(&self) -> usize {
+        self.keys.capacity()
     }
 
     pub fn ids(&self) -> Vec<KeyId> {

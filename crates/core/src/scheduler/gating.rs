@@ -3,7 +3,8 @@
 use super::Scheduler;
 use crate::policies::cost::{Charge, Cost, Receipt};
 use crate::policies::gates::{Gates, Rate};
-use crate::task::{KeyId, Task, Weight};
+use crate::policies::per_key::Overrides;
+use crate::task::{KeyId, Task, Ticket, Weight};
 use crate::time::{Now, Time};
 
 impl Scheduler {
@@ -66,14 +67,42 @@ impl Scheduler {
         self.last_charge
     }
 
-    /// Corrects the cost of an attempt, whether or not that still runs.
-    pub fn set_cost(&mut self, key: Option<&[u8]>, old: Receipt, cost: Cost, now: Time) -> Receipt {
+    /// Corrects the cost of an attempt that runs. `None` if there is no such task.
+    pub fn set_cost(
+        &mut self,
+        ticket: Ticket,
+        old: Receipt,
+        cost: Cost,
+        now: Time,
+    ) -> Option<Receipt> {
+        let key = self.table.get(ticket)?.key;
+        Some(self.correct_cost(key, old, cost, now))
+    }
+
+    /// The same for an attempt that has no ticket. Its key may have been forgotten meanwhile.
+    pub fn set_cost_by_key(
+        &mut self,
+        name: Option<&[u8]>,
+        overrides: Option<&Overrides>,
+        old: Receipt,
+        cost: Cost,
+        now: Time,
+    ) -> Receipt {
+        let is_forgotten = name.is_some_and(|name| self.queue.keys.find(name).is_none());
+        let key = name.map(|name| self.queue.keys.acquire(name));
+        if let Some(id) = key.filter(|_| is_forgotten && self.settings.per_key.has_overrides) {
+            self.queue.keys[id].overrides = overrides.cloned().map(Box::new);
+        }
+        let new = self.correct_cost(key, old, cost, now);
+        key.inspect(|&id| self.queue.keys.release(id));
+        new
+    }
+
+    fn correct_cost(&mut self, key: Option<KeyId>, old: Receipt, cost: Cost, now: Time) -> Receipt {
         self.last_charge.0 += 1;
         let new = Receipt { surcharge: self.last_charge, cost, ..old };
-        let correct = |gates: &mut Gates, rate: &Rate| gates.correct(rate, &old, &new, now);
-        self.change_gates(None, now, correct);
-        if key.is_some() {
-            self.change_gates_by_name(key, now, correct);
+        for scope in [None].into_iter().chain(key.map(Some)) {
+            self.change_gates(scope, now, |gates, rate| gates.correct(rate, &old, &new, now));
         }
         new
     }

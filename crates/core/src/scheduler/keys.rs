@@ -83,7 +83,7 @@ impl Scheduler {
         (&mut timed.gates, self.settings.per_key.rate_with(overrides.as_deref()))
     }
 
-    /// Call it after any change to a key. A key that was left only for its gates may be gone afterwards.
+    /// Call it after any change to a key. It frees a key with no tasks whose gates have expired.
     #[inline(never)]
     pub(super) fn review_key(&mut self, id: KeyId, now: impl Now) {
         let had_gates = self.queue.keys[id].timed.is_some();
@@ -121,7 +121,7 @@ impl Scheduler {
         opening.is_none()
     }
 
-    /// Each start makes at most one key, so none pile up even if no timer is ever heard.
+    /// Frees up to two keys. A start adds at most one, so keys cannot pile up while no timer fires.
     pub(super) fn expire_some_keys(&mut self, now: Time) {
         for _ in 0..2 {
             match self.timers.earliest() {

@@ -6,15 +6,18 @@ use std::{iter, mem};
 use super::Scheduler;
 use crate::completion::Totals;
 use crate::slots::Slots;
+use crate::table::is_sparse;
 use crate::task::{KeyId, State, Ticket};
 use crate::time::{Span, Time};
 use crate::timers::Timer;
 
 impl Scheduler {
-    /// Whether most of its memory is for tasks or keys that are gone.
+    /// Whether most of its memory is for tasks or keys that are gone. The two are judged together,
+    /// because `compact` takes time for all that is left of both.
     #[inline(always)]
     pub fn is_sparse(&self) -> bool {
-        self.table.is_sparse() || self.queue.keys.is_sparse()
+        let keys = &self.queue.keys;
+        is_sparse(self.table.len() + keys.len(), self.table.room() + keys.room())
     }
 
     /// Moves what is left into tables that fit it, and numbers the tickets from 0. Returns the old

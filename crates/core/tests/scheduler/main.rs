@@ -124,7 +124,8 @@ proptest! {
                     let [charge, surcharge] = [number, other].map(|id| Charge(id.into()));
                     let [estimate, cost] = [number, other].map(|cost| Cost::new(cost.into()));
                     let receipt = Receipt { charge, surcharge, estimate, cost };
-                    scheduler.set_cost(request.options.key, receipt, Cost::new(request.options.cost), now);
+                    scheduler.set_cost(ticket, receipt, estimate, now);
+                    scheduler.set_cost_by_key(request.options.key, None, receipt, estimate, now);
                 }
                 _ => _ = (scheduler.fire_due(now), scheduler.start_next(now)),
             }
@@ -148,4 +149,17 @@ fn a_start_counts_in_its_window_from_when_it_is_confirmed() {
     assert_eq!(push(Time::from_millis(500.0)), Admission::Queued(Ticket(0)));
     scheduler.confirm_start(late).unwrap();
     assert_eq!(scheduler.next_deadline(), Some(Time::from_millis(170.0)));
+}
+
+#[test]
+fn a_wave_of_tasks_beside_many_keys_is_no_reason_to_compact() {
+    let (mut scheduler, now) = (Scheduler::default(), Time::ORIGIN);
+    scheduler.configure(Settings { limit: 1.0, ..Settings::default() }, now);
+    let names = (0..5000_u32).map(u32::to_be_bytes);
+    names.clone().for_each(|name| scheduler.pause(Some(&name), Time::NEVER, now));
+    (0..2000).for_each(|_| _ = scheduler.submit(Source::Add, &TaskOptions::PLAIN, now));
+    (1..1999).for_each(|ticket| scheduler.cancel(Ticket(ticket), false, now).unwrap());
+    assert!(!scheduler.is_sparse());
+    names.for_each(|name| scheduler.resume(Some(&name), now));
+    assert!(scheduler.is_sparse());
 }

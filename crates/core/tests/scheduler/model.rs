@@ -165,7 +165,13 @@ impl Model {
         let Rules { running, starts, now, .. } = &mut self.rules;
         let Some(index) = pick.checked_rem(running.len()) else { return };
         let run = &mut running[index];
-        run.receipt = self.scheduler.set_cost(run.job.key(), run.receipt, Cost::new(cost), *now);
+        let (old, new) = (run.receipt, Cost::new(cost));
+        run.receipt = match run.permit {
+            Permit::Tracked(ticket) if pick.is_multiple_of(2) => {
+                self.scheduler.set_cost(ticket, old, new, *now).unwrap()
+            }
+            _ => self.scheduler.set_cost_by_key(run.job.key(), None, old, new, *now),
+        };
         self.charges += 1;
         starts[run.start].corrections.push((*now, cost, self.charges));
         self.advance();

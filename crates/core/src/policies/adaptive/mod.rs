@@ -67,8 +67,10 @@ pub struct Adaptive {
     /// The most that the next rise may add. It is 1 after an overload, and doubles with each rise.
     step: f64,
     calm_tasks: u32,
-    /// The tasks that were running at this time can together lower the limit to this and no further.
-    overload: (Time, f64),
+    /// When the latest run of overloads began.
+    overloaded_at: Time,
+    /// How far the tasks that had started by then can lower the limit. It is 0 before any overload.
+    overload_floor: f64,
 }
 
 impl Adaptive {
@@ -88,7 +90,8 @@ impl Adaptive {
             fall: 1.0,
             step: f64::INFINITY,
             calm_tasks: CALM_TASKS,
-            overload: (Time::ORIGIN, 0.0),
+            overloaded_at: Time::ORIGIN,
+            overload_floor: 0.0,
         };
         adaptive.set_bounds(min, ceiling);
         adaptive
@@ -140,10 +143,10 @@ impl Adaptive {
     /// that rejects what it cannot run.
     fn on_overload(&mut self, started_at: Time, now: Time) {
         let limit = self.limit.round();
-        if started_at > self.overload.0 || self.overload.1 == 0.0 {
-            self.overload = (now, limit / 2.0);
+        if started_at > self.overloaded_at || self.overload_floor == 0.0 {
+            (self.overloaded_at, self.overload_floor) = (now, limit / 2.0);
         }
-        self.set_limit(self.limit.min((limit - 1.0).max(self.overload.1)));
+        self.set_limit(self.limit.min((limit - 1.0).max(self.overload_floor)));
         if let Some(dip) = &mut self.dip {
             dip.from = self.limit;
         }
