@@ -33,20 +33,24 @@ class Attempt {
     this.timeout = timeout;
     this.context = new TaskContext(number, receipt);
     this.holdsSlot = true;
-    /** @type {(() => void) | null} Frees the slot, if it has kept that past its timeout. */
-    this.endLate = null;
+  }
+
+  /** @param {() => void} endLate Frees the slot that it keeps past its timeout. */
+  holdOn(endLate) {
+    // Few attempts need the field, and each would be slower to make with it.
+    this.endLate = endLate;
   }
 
   /** @param {unknown} value */
   onFulfilled(value) {
-    if (this.endLate !== null) this.endLate();
+    if (this.endLate !== undefined) this.endLate();
     else if (this.holdsSlot) this.task.complete(this, Fulfilled, value);
   }
 
   /** @param {any} error */
   onRejected(error) {
     const { task, endLate } = this;
-    if (this.holdsSlot && endLate === null) {
+    if (this.holdsSlot && endLate === undefined) {
       const outcome = task.pipe.outcomeOf(error);
       return task.endAttempt(this, outcome, task.judge(this, error));
     }
@@ -164,7 +168,7 @@ class AsyncTask {
     const onTimeout = this.options.onTimeout ?? this.pipe.policies.onTimeout;
     if (onTimeout !== 'hold') return this.endAttempt(attempt, Outcome.TimedOut, failure);
     this.pipe.countTimeout(this.ticket);
-    attempt.endLate = () => this.endAttempt(attempt, Outcome.Late, failure);
+    attempt.holdOn(() => this.endAttempt(attempt, Outcome.Late, failure));
     if (!failure.backoff) this.fail(failure.error);
   }
 

@@ -16,7 +16,7 @@ class TaskContext {
     this.attempt = attempt;
     /** @type {AbortController | { reason: unknown } | undefined} Just the reason, if it was aborted before `signal` was read. */
     this[STATE] = undefined;
-    this[RECEIPT] = receipt;
+    if (receipt !== null) this[RECEIPT] = receipt;
   }
 
   /** A getter, so that it can be taken out of the context. */

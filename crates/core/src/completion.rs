@@ -1,7 +1,5 @@
 //! How attempts end, and the totals of that.
 
-use crate::time::Time;
-
 /// The order matters: `Totals` counts each variant before `TimedOut` as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Outcome {
@@ -12,23 +10,6 @@ pub enum Outcome {
     TimedOut,
     /// It has kept its slot past a timeout, which was counted by `count_timeout`.
     Late,
-}
-
-/// One attempt that has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Completion {
-    pub started_at: Time,
-    pub ended_at: Time,
-    pub outcome: Outcome,
-    pub round: RoundId,
-}
-
-/// Names a round of an adaptive limit's measurements, so that a task counts only in its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RoundId(pub u32);
-
-impl RoundId {
-    pub const NONE: Self = Self(0);
 }
 
 /// Counts since the pipe was made. Each only ever rises.

@@ -2,7 +2,6 @@
 
 use std::num::NonZeroU32;
 
-use crate::completion::RoundId;
 use crate::policies::per_key::Overrides;
 use crate::time::{Span, Time};
 
@@ -144,9 +143,6 @@ pub struct Task {
     pub retries_spent: u32,
     /// The end of its wait, backoff or attempt, according to `state`. `Time::NEVER` for none.
     pub deadline: Time,
-    /// Recorded only under an adaptive limit, as is `round`.
-    pub started_at: Time,
-    pub round: RoundId,
     pub is_linked: bool,
     pub links: Links,
 }
@@ -170,8 +166,6 @@ impl Task {
             may_retry: options.may_retry,
             retries_spent: 0,
             deadline: Time::NEVER,
-            started_at: Time::ORIGIN,
-            round: RoundId::NONE,
             is_linked: false,
             links: Links { previous: Ticket(0), next: Ticket(0) },
         }

@@ -19,7 +19,7 @@ use crate::timers::Timer;
 #[derive(Default)]
 pub struct Key {
     name: SmallVec<[u8; 24]>,
-    hash: u64,
+    hash: u32,
     references: u32,
     /// Those that are queued, running or backing off. Probes do not count.
     pub tasks: u32,
@@ -56,7 +56,7 @@ impl Keys {
         let hash = self.hash(name);
         let Self { keys, by_name, .. } = self;
         let has_name = |id: &KeyId| *keys[id.index()].name == *name;
-        let entry = by_name.entry(hash, has_name, |id| keys[id.index()].hash);
+        let entry = by_name.entry(widen(hash), has_name, |id| widen(keys[id.index()].hash));
         let create = || {
             KeyId::new(keys.insert(Key {
                 name: SmallVec::from_slice(name),
@@ -69,13 +69,13 @@ impl Keys {
     }
 
     pub fn find(&self, name: &[u8]) -> Option<KeyId> {
-        self.by_name.find(self.hash(name), |&id| *self[id].name == *name).copied()
+        self.by_name.find(widen(self.hash(name)), |&id| *self[id].name == *name).copied()
     }
 
-    fn hash(&self, name: &[u8]) -> u64 {
+    fn hash(&self, name: &[u8]) -> u32 {
         let mut state = self.hasher.build_hasher();
         state.write(name);
-        state.finish()
+        state.finish() as u32
     }
 
     pub fn retain(&mut self, id: KeyId) -> KeyId {
@@ -90,7 +90,7 @@ impl Keys {
             return;
         }
         let hash = self.keys.remove(id.index()).hash;
-        if let Ok(entry) = self.by_name.find_entry(hash, |&other| other == id) {
+        if let Ok(entry) = self.by_name.find_entry(widen(hash), |&other| other == id) {
             entry.remove();
         }
         // A larger table is left to `compact`, after which its memory goes back to the system.
@@ -126,10 +126,15 @@ impl Keys {
         self.keys = self.keys.drain().enumerate().map(emptied).collect();
         self.by_name = HashTable::with_capacity(self.keys.len());
         for (index, key) in &self.keys {
-            let hash_of = |id: &KeyId| self.keys[id.index()].hash;
-            self.by_name.insert_unique(key.hash, KeyId::new(index), hash_of);
+            let hash_of = |id: &KeyId| widen(self.keys[id.index()].hash);
+            self.by_name.insert_unique(widen(key.hash), KeyId::new(index), hash_of);
         }
     }
+}
+
+/// The table uses both the low bits of a hash and the highest.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Index<KeyId> for Keys {

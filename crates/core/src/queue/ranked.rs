@@ -15,16 +15,18 @@ pub struct Ranked {
     head: Ticket,
     tail: Ticket,
     linked: u32,
-    sorted: BTreeSet<(Rank, Ticket)>,
+    /// `None` while it is empty. It is boxed because every key has one, and few keys need it.
+    #[allow(clippy::box_collection)]
+    sorted: Option<Box<BTreeSet<(Rank, Ticket)>>>,
 }
 
 impl Ranked {
     pub fn len(&self) -> usize {
-        self.linked as usize + self.sorted.len()
+        self.linked as usize + self.sorted.as_ref().map_or(0, |sorted| sorted.len())
     }
 
     pub fn is_fifo(&self) -> bool {
-        self.sorted.is_empty()
+        self.sorted.is_none()
     }
 
     #[inline(always)]
@@ -79,21 +81,19 @@ impl Ranked {
 
     #[inline(never)]
     fn insert_sorted(&mut self, entry: (Rank, Ticket)) {
-        self.sorted.insert(entry);
+        self.sorted.get_or_insert_default().insert(entry);
     }
 
     #[inline(never)]
     fn remove_sorted(&mut self, entry: (Rank, Ticket)) {
-        self.sorted.remove(&entry);
+        self.sorted.take_if(|sorted| sorted.remove(&entry) && sorted.is_empty());
     }
 
     #[inline(always)]
     pub fn first(&self, table: &Table) -> Option<Ticket> {
         let head = (self.linked > 0).then_some(self.head);
-        if self.sorted.is_empty() {
-            return head;
-        }
-        let &(rank, first) = self.sorted.first()?;
+        let Some(sorted) = &self.sorted else { return head };
+        let &(rank, first) = sorted.first()?;
         Some(head.filter(|&ticket| table[ticket].rank() < rank).unwrap_or(first))
     }
 
@@ -102,7 +102,7 @@ impl Ranked {
         let linked = iter::successors(Some(self.head), |&ticket| {
             table.get(ticket).map(|task| task.links.next)
         });
-        let sorted = self.sorted.iter().map(|&(_, ticket)| ticket);
+        let sorted = self.sorted.iter().flat_map(|sorted| sorted.iter()).map(|&(_, ticket)| ticket);
         linked.take(count.min(self.linked as usize)).chain(sorted.take(count))
     }
 

@@ -1,7 +1,7 @@
 //! The end of an attempt: `complete` or `retry`.
 
 use super::{Permit, Scheduler};
-use crate::completion::{Completion, Outcome};
+use crate::completion::Outcome;
 use crate::policies::retry::Retry;
 use crate::task::{State, Task, Ticket, Weight};
 use crate::time::Now;
@@ -56,8 +56,7 @@ impl Scheduler {
     fn on_complete(&mut self, ticket: Ticket, outcome: Outcome, now: impl Now) {
         self.totals.count(outcome);
         if let Some(adaptive) = self.adaptive.as_mut().filter(|_| outcome != Outcome::Late) {
-            let Task { started_at, round, .. } = self.table[ticket];
-            adaptive.on_complete(Completion { started_at, ended_at: now.read(), outcome, round });
+            adaptive.on_complete(ticket, outcome, now.read());
             self.slots.restrict(adaptive.limit());
         }
     }

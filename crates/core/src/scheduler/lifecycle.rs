@@ -4,7 +4,6 @@
 //! Much of this is inlined, so that for `TaskOptions::PLAIN` the compiler drops the tests of options.
 
 use super::{Admission, Event, Permit, Scheduler};
-use crate::completion::RoundId;
 use crate::policies::fair::Turn;
 use crate::slots::Mode;
 use crate::task::{Priority, Source, State, Task, TaskOptions, Ticket, Weight};
@@ -200,11 +199,10 @@ impl Scheduler {
 
     #[inline(never)]
     fn track(&mut self, ticket: Ticket, weight: Weight, timeout: Span, now: impl Now) {
-        let (task, is_metered) = (&mut self.table[ticket], weight != Weight::UNMETERED);
-        (task.state, task.round) = (State::Running { is_metered }, RoundId::NONE);
+        let is_metered = weight != Weight::UNMETERED;
+        self.table[ticket].state = State::Running { is_metered };
         if let Some(adaptive) = self.adaptive.as_mut().filter(|_| is_metered) {
-            task.started_at = now.read();
-            task.round = adaptive.on_start(!self.slots.fit(weight), task.started_at);
+            adaptive.on_start(ticket, !self.slots.fit(weight), now.read());
         }
         self.set_timer(ticket, timeout, now);
     }

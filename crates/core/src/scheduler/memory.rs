@@ -48,6 +48,7 @@ impl Scheduler {
             of_key => of_key.with_key(new_key),
         });
         self.unconfirmed.iter_mut().for_each(|key| *key = key.map(new_key));
+        self.adaptive.iter_mut().for_each(|adaptive| adaptive.renumber(&order));
         self.queue.keys.ids().into_iter().for_each(|id| self.review_key(id, now));
         order
     }

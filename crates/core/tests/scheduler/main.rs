@@ -29,7 +29,7 @@ fn perform(model: &mut Model, step: Step, own_rate: &Option<Rate>) {
                 request.overrides.get_or_insert_default().rate = own_rate.clone();
             }
             request.overrides.take_if(|_| !per_key.has_overrides);
-            model.submit(request);
+            model.submit(*request);
         }
         Step::EndWithPause(pick, span) if keys_have_gates => model.end_with_pause(pick, now + span),
         Step::EndWithPause(pick, _) => _ = model.end(pick, Outcome::Overloaded),

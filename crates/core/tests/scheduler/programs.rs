@@ -17,7 +17,7 @@ pub const KEYS: [Key; 4] = [None, Some(b"a"), Some(b"b"), Some(b"")];
 
 #[derive(Clone, Debug)]
 pub enum Step {
-    Submit(Request),
+    Submit(Box<Request>),
     End(usize, Outcome),
     EndWithPause(usize, Span),
     SetCost(usize, f64),
@@ -134,13 +134,18 @@ prop_compose! {
 
 pub fn step() -> impl Strategy<Value = Step> {
     let plain = |source| {
-        Step::Submit(Request { source, options: TaskOptions::PLAIN, retry: None, overrides: None })
+        Step::Submit(Box::new(Request {
+            source,
+            options: TaskOptions::PLAIN,
+            retry: None,
+            overrides: None,
+        }))
     };
     let outcome =
         select(vec![Outcome::Fulfilled, Outcome::Fulfilled, Outcome::Failed, Outcome::Overloaded]);
     prop_oneof![
         8 => select(vec![Source::Push, Source::Add, Source::MapProbe]).prop_map(plain),
-        16 => request().prop_map(Step::Submit),
+        16 => request().prop_map(Box::new).prop_map(Step::Submit),
         16 => (any::<usize>(), outcome).prop_map(|(pick, outcome)| Step::End(pick, outcome)),
         2 => (any::<usize>(), span(0, 50)).prop_map(|(pick, span)| Step::EndWithPause(pick, span)),
         6 => (any::<usize>(), 0..10_u32).prop_map(|(pick, cost)| Step::SetCost(pick, cost.into())),

@@ -15,7 +15,8 @@ mod round;
 use baseline::Baseline;
 use round::{Latency, Round};
 
-use crate::completion::{Completion, Outcome, RoundId};
+use crate::completion::Outcome;
+use crate::task::Ticket;
 use crate::time::Time;
 
 const FIRST_LIMIT: f64 = 8.0;
@@ -30,6 +31,13 @@ const DIP_AFTER_FALL: f64 = 0.7;
 /// After an overload, this many tasks must succeed before the limit rises. That bounds the share that
 /// fails against a service which rejects what it cannot run.
 const CALM_TASKS: u32 = 40;
+
+#[derive(Clone, Copy, Default)]
+struct Start {
+    time: Time,
+    /// The number of the round that measures it, or 0.
+    round: u64,
+}
 
 /// The mean latency that a round found under a limit.
 #[derive(Clone, Copy)]
@@ -52,7 +60,9 @@ pub struct Adaptive {
     ceiling: f64,
     limit: f64,
     round: Round,
-    round_id: RoundId,
+    round_number: u64,
+    /// Of the running tasks, by ticket. They are kept here so that no other pipe pays for them.
+    starts: Vec<Start>,
     /// Whether the limit has been reached in this round.
     is_used: bool,
     baseline: Baseline,
@@ -80,7 +90,8 @@ impl Adaptive {
             ceiling: 1.0,
             limit: FIRST_LIMIT,
             round: Round::default(),
-            round_id: RoundId::NONE,
+            round_number: 0,
+            starts: Vec::new(),
             is_used: false,
             baseline: Baseline::UNKNOWN,
             is_baseline_checked: false,
@@ -103,7 +114,7 @@ impl Adaptive {
         let old = self.limit();
         (self.min, self.ceiling) = (min.clamp(1.0, ceiling), ceiling);
         self.set_limit(self.limit);
-        if self.limit() != old || self.round_id == RoundId::NONE {
+        if self.limit() != old || self.round_number == 0 {
             self.begin_round();
         }
     }
@@ -113,18 +124,27 @@ impl Adaptive {
     }
 
     /// `is_full` is whether another task like this one would now have to wait.
-    pub fn on_start(&mut self, is_full: bool, now: Time) -> RoundId {
+    pub fn on_start(&mut self, ticket: Ticket, is_full: bool, now: Time) {
         self.is_used |= is_full;
-        if self.round.admit(now) { self.round_id } else { RoundId::NONE }
+        let round = if self.round.admit(now) { self.round_number } else { 0 };
+        self.starts.resize(self.starts.len().max(ticket.0 as usize + 1), Start::default());
+        self.starts[ticket.0 as usize] = Start { time: now, round };
     }
 
-    pub fn on_complete(&mut self, completion: Completion) {
-        let Completion { started_at, ended_at, outcome, round } = completion;
+    /// Each ticket becomes its index in `old_tickets`.
+    pub fn renumber(&mut self, old_tickets: &[Ticket]) {
+        let start_of = |old: &Ticket| self.starts.get(old.0 as usize).copied().unwrap_or_default();
+        self.starts = old_tickets.iter().map(start_of).collect();
+    }
+
+    pub fn on_complete(&mut self, ticket: Ticket, outcome: Outcome, ended_at: Time) {
+        let start = self.starts.get_mut(ticket.0 as usize).map(std::mem::take);
+        let Start { time: started_at, round } = start.unwrap_or_default();
         match outcome {
             Outcome::TimedOut | Outcome::Overloaded => self.on_overload(started_at, ended_at),
             _ => self.calm_tasks = self.calm_tasks.saturating_add(1),
         }
-        if round == self.round_id {
+        if round == self.round_number {
             let latency = (outcome == Outcome::Fulfilled).then(|| ended_at - started_at);
             self.round.record(started_at, latency);
         } else {
@@ -234,7 +254,7 @@ impl Adaptive {
 
     fn begin_round(&mut self) {
         self.round = Round::new(self.baseline.round_size().max(self.limit()));
-        self.round_id = RoundId(self.round_id.0.wrapping_add(1).max(1));
+        self.round_number += 1;
         self.is_used = false;
     }
 }
