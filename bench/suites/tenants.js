@@ -32,8 +32,8 @@ async function crawl(contestant) {
     return millisOf(() => keepAdding(3 * limit, Infinity, () => pipe.add(get, { key: host })));
   }
   const hosts = Object.keys(HOSTS).slice(contestant === 'alone' ? 1 : 0);
-  const times = (await Promise.all(hosts.map(visit))).slice(-3);
-  return { 'ms for the three others': Math.max(...times), 'starts over a rate': over };
+  const [a, b, c] = (await Promise.all(hosts.map(visit))).slice(-3);
+  return { 'ms for host a': a, 'ms for b': b, 'ms for c': c, 'starts over a rate': over };
 }
 
 /** @type {import('.').Row['sample']} */

@@ -245,7 +245,8 @@ class Feeder {
     try {
       const common = item.position === 0 ? this.loneOptions : this.options;
       const own = common.varying ? common.forArguments(item.args()) : common;
-      const options = own.under(this.pipe.policies);
+      const { policies } = this.pipe;
+      const options = policies.shapesTasks ? own.under(policies) : own;
       // The user's functions among the options may have stopped the map.
       if (!this.isStopped) item.submit(options, this.probe.takeArrival());
     } catch (error) {

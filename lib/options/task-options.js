@@ -88,12 +88,11 @@ class TaskOptions {
   }
 
   /**
-   * With the pipe's `retry`, and the overrides for the key.
+   * With the pipe's `retry`, and the overrides for the key. Call it only if the pipe `shapesTasks`.
    * @param {import('./pipe-policies.js').Policies} policies
    * @returns {TaskOptions}
    */
-  under({ shapesTasks, retry, perKey }) {
-    if (!shapesTasks) return this;
+  under({ retry, perKey }) {
     const copy = new TaskOptions(this);
     if (retry) copy.retry = this.retry ? mergeRetry(this.retry, retry) : retry;
     if (this.key !== undefined) copy.overrides = perKey.overridesFor?.(this.key);

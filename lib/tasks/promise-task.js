@@ -116,7 +116,7 @@ function add(pipe, method, given) {
   try {
     expectFunction('fn', method);
     if (given !== undefined) options = parseTaskOptions(given, pipe.policies, false);
-    options = options.under(pipe.policies);
+    if (pipe.policies.shapesTasks) options = options.under(pipe.policies);
   } catch (error) {
     return rejected(error);
   }
@@ -138,7 +138,8 @@ function wrap(pipe, method, given) {
   return function (...args) {
     let options;
     try {
-      options = varying.forArguments(args).under(pipe.policies);
+      options = varying.forArguments(args);
+      if (pipe.policies.shapesTasks) options = options.under(pipe.policies);
     } catch (error) {
       return rejected(error);
     }
