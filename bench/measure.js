@@ -4,6 +4,9 @@ const OURS = 'bagpipe-rs';
 const ORIGINAL = 'bagpipe 0.3.5';
 const LIMIT = 10;
 
+/** For a sample of about 1 ms, which V8's first scavenge would otherwise hit or miss by chance. */
+const NO_SCAVENGE = ['--min-semi-space-size=16'];
+
 /**
  * Loads a peer, or us. They are not typed: each is only called as its own README shows.
  * @param {string} name
@@ -52,4 +55,14 @@ function keepAdding(count, width, add) {
   return Promise.all(Array.from({ length: width }, loop));
 }
 
-module.exports = { OURS, ORIGINAL, LIMIT, load, millisOf, peakMegabytes, perTask, keepAdding };
+module.exports = {
+  OURS,
+  ORIGINAL,
+  LIMIT,
+  NO_SCAVENGE,
+  load,
+  millisOf,
+  peakMegabytes,
+  perTask,
+  keepAdding,
+};

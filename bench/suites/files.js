@@ -4,7 +4,7 @@ const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { OURS, LIMIT, load, millisOf, peakMegabytes } = require('../measure');
+const { OURS, LIMIT, NO_SCAVENGE, load, millisOf, peakMegabytes } = require('../measure');
 const { makeTrees } = require('../trees');
 
 /** @typedef {Record<string, (root: string) => Promise<() => unknown>>} Contest Each loads, and returns what is timed. */
@@ -185,6 +185,7 @@ const rowsOf = (title, contest, trees) =>
     contestants: Object.keys(contest).filter((name) => tree === MAIN || !name.includes('0.3.5')),
     isCharted: tree === MAIN && CHARTED.includes(title),
     isShort: tree === 'ten files',
+    flags: tree === 'ten files' ? NO_SCAVENGE : [],
     async sample(contestant, roots) {
       return {
         ms: await millisOf(await contest[contestant](roots[tree])),

@@ -2,7 +2,7 @@
 
 // What it costs to load the package, and to make a pipe that is used once.
 
-const { OURS, ORIGINAL, LIMIT, load, millisOf, peakMegabytes } = require('../measure');
+const { OURS, ORIGINAL, LIMIT, NO_SCAVENGE, load, millisOf, peakMegabytes } = require('../measure');
 
 const task = async () => 1;
 const FIVE = [1, 2, 3, 4, 5];
@@ -34,6 +34,7 @@ const rows = [
     name: 'require, and then one push',
     contestants: [OURS, ORIGINAL],
     isShort: true,
+    flags: NO_SCAVENGE,
     async sample(name) {
       const began = performance.now();
       const Bagpipe = require(name === OURS ? '../..' : 'bagpipe-original');
