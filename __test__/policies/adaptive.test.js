@@ -3,29 +3,38 @@
 // On a simulated clock, so every figure is the same in each run.
 
 const Bagpipe = require('../..');
-const { simulate } = require('../../bench/simulation/run');
 const { SERVICES, meetsGoal, randomService } = require('../../bench/simulation/scores');
 const { fail, finish, useFakeTime } = require('../support/fake-time');
 const { nameOf, never, reportOf, sleep } = require('../support/helpers');
 
-test('against a queue, it keeps 90% of the throughput at twice the latency, and settles soon', () => {
-  for (const score of simulate(SERVICES['a queue'], 'adaptive').scores) {
-    expect(score.throughput).toBeGreaterThan(0.9);
-    expect(score.latency).toBeLessThan(2);
-    expect(score.settledAfter).toBeLessThan(100);
-  }
+/** In a process of its own, since Jest's `--detectOpenHandles` takes a stack trace for each task. */
+function scoresOn(services) {
+  const main = (services) => {
+    const { simulate } = require(`${ROOT}/bench/simulation/run`);
+    console.log(
+      JSON.stringify(services.flatMap((service) => simulate(service, 'adaptive').scores)),
+    );
+  };
+  return reportOf(main, { context: services });
+}
+
+test('against a queue, it keeps 90% of the throughput at twice the latency, and settles soon', async () => {
+  const isGood = ({ throughput, latency, settledAfter }) =>
+    throughput > 0.9 && latency < 2 && settledAfter < 100;
+  expect((await scoresOn([SERVICES['a queue']])).map(isGood)).toEqual([true, true, true]);
 });
 
-test.each(Object.keys(SERVICES).slice(1))('it meets the goal against %s', (name) => {
-  expect(simulate(SERVICES[name], 'adaptive').scores.filter((score) => !meetsGoal(score))).toEqual(
-    [],
+test.each(Object.keys(SERVICES).slice(1))('it meets the goal against %s', async (name) => {
+  expect((await scoresOn([SERVICES[name]])).map(meetsGoal)).toEqual(
+    SERVICES[name].phases.map(() => true),
   );
 });
 
-test('it meets the goal in nearly every phase of random services', () => {
-  const services = Array.from({ length: 20 }, (_, seed) => randomService(2000 + seed));
-  const scores = services.flatMap((service) => simulate(service, 'adaptive').scores);
-  expect(scores.filter(meetsGoal).length).toBeGreaterThanOrEqual(0.9 * scores.length);
+test('it meets the goal in nearly every phase of random services', async () => {
+  const scores = await scoresOn(
+    Array.from({ length: 20 }, (_, seed) => randomService(2000 + seed)),
+  );
+  expect(scores.filter(meetsGoal).length).toBeGreaterThanOrEqual(54);
 });
 
 describe('an adaptive limit', () => {
