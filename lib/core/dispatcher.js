@@ -131,17 +131,15 @@ class Dispatcher {
       task.fail(refusalError());
       return this.emitFull();
     }
-    const error =
-      verdict === Verdict.InvalidLimit
-        ? invalid('limit', 'a number', limit)
-        : answer >>> TicketShift === 0
-          ? invalid('weight', `at most the limit, ${limit}`, weight, RangeError)
-          : invalid(
-              'cost',
-              `at most the limit of its rate, ${this.scheduler.result()}`,
-              cost,
-              RangeError,
-            );
+    let error;
+    if (verdict === Verdict.InvalidLimit) {
+      error = invalid('limit', 'a number', limit);
+    } else if (answer >>> TicketShift === 0) {
+      error = invalid('weight', `at most the limit, ${limit}`, weight, RangeError);
+    } else {
+      const quota = this.scheduler.result();
+      error = invalid('cost', `at most the limit of its rate, ${quota}`, cost, RangeError);
+    }
     (task.failInvalid ?? task.fail).call(task, error);
   }
 

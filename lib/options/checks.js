@@ -58,11 +58,14 @@ function atOnce(name, answer) {
 
 /**
  * A copy without what is `undefined`. It is frozen, since a change inside an option would go unnoticed.
- * @param {object} option
+ * @template {object} T
+ * @param {T} option
  */
 const frozen = (option) =>
   Object.freeze(
-    Object.fromEntries(Object.entries(option).filter(([, value]) => value !== undefined)),
+    /** @type {T} */ (
+      Object.fromEntries(Object.entries(option).filter(([, value]) => value !== undefined))
+    ),
   );
 
 /**

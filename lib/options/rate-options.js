@@ -25,7 +25,7 @@ function parseWindow(name, given) {
   const burst = check.optional(amount, `${name}.burst`, window.burst, undefined);
   if (burst !== undefined && burst > limit)
     throw invalid(`${name}.burst`, `at most the limit, ${limit}`, burst, RangeError);
-  return Object.freeze({ limit, interval, ...(counts && { counts }), ...(burst && { burst }) });
+  return check.frozen({ limit, interval, counts, burst });
 }
 
 /**
