@@ -26,7 +26,9 @@ const control = lazy(() => require('./lib/core/control.js'));
 const links = lazy(() => require('./lib/shared/link.js'));
 const maps = lazy(() => require('./lib/map/to-array.js'));
 const mapIterables = lazy(() => require('./lib/map/to-iterable.js'));
+const permits = lazy(() => require('./lib/tasks/permit-task.js'));
 const promises = lazy(() => require('./lib/tasks/promise-task.js'));
+const shutdowns = lazy(() => require('./lib/core/shutdown.js'));
 
 const LINK = Symbol('link');
 
@@ -143,6 +145,11 @@ class Bagpipe extends EventEmitter {
     return mapIterables().mapIterable(this[DISPATCHER], input, fn, options);
   }
 
+  /** @param {unknown} [options] */
+  acquire(options) {
+    return permits().acquire(this[DISPATCHER], options);
+  }
+
   onIdle() {
     return this[DISPATCHER].idleness.wait();
   }
@@ -181,12 +188,22 @@ class Bagpipe extends EventEmitter {
       : control().keyStats(this[DISPATCHER], key);
   }
 
+  running() {
+    return this[DISPATCHER].monitor.describeRunning();
+  }
+
   async ready() {
     await this[LINK]?.ready();
   }
 
   async close() {
     await this[DISPATCHER].idleness.wait();
+    await this[LINK]?.disconnect();
+  }
+
+  /** @param {unknown} [options] */
+  async shutdown(options) {
+    await shutdowns().shutDown(this[DISPATCHER], options);
     await this[LINK]?.disconnect();
   }
 
@@ -211,6 +228,17 @@ class Bagpipe extends EventEmitter {
     const shown = Object.entries(rest).filter(([key]) => !key.startsWith('_'));
     return { ...Object.fromEntries(shown), options: { ...options }, queue };
   }
+}
+
+// `once` and `prependOnceListener` call these too.
+for (const name of /** @type {const} */ (['on', 'addListener', 'prependListener'])) {
+  /** @type {(this: Bagpipe, event: string | symbol, listener: (...args: any[]) => void) => Bagpipe} */
+  const value = function (event, listener) {
+    if (event === 'settled') this[DISPATCHER].monitor.noteListener();
+    EventEmitter.prototype[name].call(this, event, listener);
+    return this;
+  };
+  Object.defineProperty(Bagpipe.prototype, name, { value, writable: true, configurable: true });
 }
 
 module.exports = Bagpipe;

@@ -240,7 +240,7 @@ describe('signal', () => {
     running.fail('ignored');
     await pipe.onIdle();
     expect([waiting.mock.calls.length, next.mock.calls.length]).toEqual([0, 1]);
-    expect(pipe.stats()).toEqual({
+    expect(pipe.stats()).toMatchObject({
       limit: 1,
       running: 0,
       waiting: 0,

@@ -9,7 +9,7 @@ const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc'] 
 
 /**
  * What `register` in `src/node/mod.rs` adds to the exports that napi-rs declares.
- * @typedef {Record<'Op' | 'Verdict' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
+ * @typedef {Record<'Op' | 'Verdict' | 'Reason' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
  *   Record<string, number>> & { call(): void, memory: SharedArrayBuffer }} Protocol
  */
 
@@ -45,6 +45,7 @@ const { memory, Layout } = addon;
 // The registers, which carry the operands and the answer of `call`.
 const integers = new Int32Array(memory, 0, Layout.Integers);
 const numbers = new Float64Array(memory, integers.byteLength, Layout.Numbers);
-const text = new Uint16Array(memory, integers.byteLength + numbers.byteLength, Layout.Text);
+const time = new Float64Array(memory, numbers.byteOffset + numbers.byteLength, 1);
+const text = new Uint16Array(memory, time.byteOffset + time.byteLength, Layout.Text);
 
-module.exports = { ...addon, integers, numbers, text };
+module.exports = { ...addon, integers, numbers, time, text };

@@ -39,44 +39,54 @@ const pause = (pipe, ms, key) => command(pipe, Op.Pause, key, [ms]);
 /** @type {(pipe: Dispatcher, key?: string) => void} */
 const resume = (pipe, key) => command(pipe, Op.Resume, key, []);
 
-/** @type {(pipe: Dispatcher, slots: number) => void} */
-const setActive = (pipe, slots) => command(pipe, Op.SetActive, undefined, [slots]);
+/**
+ * Callbacks may push, so every task leaves the queue before the first of them is told.
+ * @param {Dispatcher} pipe
+ */
+const cancelWaiting = (pipe) =>
+  pipe.scheduler
+    .native()
+    .waitingTickets()
+    .map((ticket) => pipe.cancel(ticket));
 
 /**
- * Fails every waiting task, and returns how many there were.
  * @param {Dispatcher} pipe
- * @param {Error} error
- * @param {{ isRefused: boolean, maps: import('./idleness.js').OpenMap[] }} how
+ * @param {import('./dispatcher.js').Task[]} tasks
+ * @param {() => Error} makeError
+ * @param {import('./monitor.js').Ending} ending
  */
-function failWaiting(pipe, error, { isRefused, maps }) {
-  const tickets = pipe.scheduler.native().waitingTickets();
-  change(pipe, () => {
-    // Callbacks may push, so every task leaves the queue before the first of them runs.
-    const tasks = tickets.map((ticket) => pipe.cancel(ticket, isRefused));
-    for (const map of maps) map.withdraw();
-    for (const map of maps) map.abort(error);
-    for (const task of tasks) pipe.deliver(task, () => task.fail(error));
-  });
-  return tickets.length;
+function rejectAll(pipe, tasks, makeError, ending) {
+  for (const task of tasks) pipe.deliver(task, () => task.reject(makeError(), ending, pipe));
 }
 
 /** @param {Dispatcher} pipe */
 function clear(pipe) {
-  const maps = pipe.idleness.openMaps();
-  return failWaiting(pipe, abortError('The pipe was cleared'), { isRefused: false, maps });
+  const error = () => abortError('The pipe was cleared');
+  const count = pipe.read(Count.Waiting);
+  change(pipe, () => {
+    const [tasks, maps] = [cancelWaiting(pipe), pipe.idleness.openMaps()];
+    for (const map of maps) map.withdraw();
+    for (const map of maps) map.abort(error());
+    rejectAll(pipe, tasks, error, 'aborted');
+  });
+  return count;
 }
 
 /** @param {Dispatcher} pipe */
-const stats = (pipe) => ({
-  running: pipe.read(Count.Running),
-  waiting: pipe.read(Count.Waiting),
-  started: pipe.read(Count.Started),
-  finished: pipe.read(Count.Finished),
-  timedOut: pipe.read(Count.TimedOut) + pipe.read(Count.Expired),
-  refused: pipe.read(Count.Refused),
-  aborted: pipe.read(Count.Aborted),
-  limit: pipe.read(Count.Limit),
-});
+function stats(pipe) {
+  const { totals, abandoned } = pipe.monitor;
+  return {
+    running: pipe.read(Count.Running),
+    waiting: pipe.read(Count.Waiting),
+    abandoned,
+    limit: pipe.read(Count.Limit),
+    started: pipe.read(Count.Started),
+    retried: pipe.read(Count.Retried),
+    finished: pipe.read(Count.Finished),
+    timedOut: pipe.read(Count.TimedOut) + totals.expired,
+    ...totals,
+  };
+}
 
 /**
  * @param {Dispatcher} pipe
@@ -87,4 +97,4 @@ function keyStats({ scheduler }, key) {
   return { running: scheduler.result(0), waiting: scheduler.result(1) };
 }
 
-module.exports = { change, pause, resume, setActive, failWaiting, clear, stats, keyStats };
+module.exports = { change, pause, resume, cancelWaiting, rejectAll, clear, stats, keyStats };

@@ -6,9 +6,10 @@
 // It is submitted, and then admitted with the answer. Once started, it completes or retries. While it
 // waits, it can be cancelled.
 
-const { Op, Verdict, Flag, Layout, Count, Outcome, Permit } = require('./addon.js');
-const { invalid, refusalError, uncaught, waitError } = require('./errors.js');
+const { Op, Verdict, Flag, Layout, Count, Outcome, Permit, Reason } = require('./addon.js');
+const { rejection, uncaught, waitError } = require('./errors.js');
 const { Idleness } = require('./idleness.js');
+const { Monitor } = require('./monitor.js');
 const { Scheduler } = require('./scheduler.js');
 const { checkStack, defer, isNestedTooDeep, startNested } = require('./stack.js');
 const { TaskStore } = require('./task-store.js');
@@ -19,10 +20,11 @@ const { TaskStore } = require('./task-store.js');
  * @property {import('./stack.js').Scope} scope The async context of the call that brought it.
  * @property {(ticket: number) => void} setTicket
  * @property {(pipe: Dispatcher, permit: number, hasWaited: boolean) => void} start
- * @property {(error: unknown) => void} fail It will not start.
- * @property {(error: unknown) => void} [failInvalid] In place of `fail`, if its caller is at fault.
+ * @property {(error: Error, ending: import('./monitor.js').Ending, pipe: Dispatcher) => void} reject
+ *   It will not start. The error is a new one of ours.
+ * @property {(time: number) => void} [setArrivalTime]
+ * @property {() => void} [onCancel] Called while the scheduler still knows it.
  * @property {(pipe: Dispatcher) => void} [timeOut]
- * @property {(reason: unknown) => void} [interrupt] Aborts the signal of its function.
  * @property {() => { method: Function, args: unknown[] }} [describe] Its entry in `pipe.queue`.
  */
 
@@ -49,10 +51,14 @@ class Dispatcher {
     /** @type {TaskStore<Task>} */
     this.store = new TaskStore();
     this.idleness = new Idleness(emitter, this.scheduler);
+    this.monitor = new Monitor(emitter, this.scheduler);
     /** @type {import('./size-waiters.js').SizeWaiters | null} */
     this.sizeWaiters = null;
     /** @type {(() => void) | null} Set for a shared limit. */
     this.onWake = null;
+    /** @type {(() => void) | null} Set during a shutdown. */
+    this.overdueListener = null;
+    this.isClosed = false;
   }
 
   get settings() {
@@ -88,7 +94,7 @@ class Dispatcher {
    */
   needsScope(answer, { timeout, retry }) {
     const hasTimer = (timeout ?? retry) !== undefined || this.settings.timeout !== Infinity;
-    return (answer & VerdictMask) > StartTracked || hasTimer || this.isShared();
+    return (answer & VerdictMask) > StartTracked || hasTimer;
   }
 
   /** Call it between submitting a probe and admitting it. */
@@ -108,13 +114,14 @@ class Dispatcher {
       if (this.store.size === 0) this.scheduler.setListener(this);
       this.store.put(answer >>> TicketShift, task);
     }
+    if (verdict === Queued && this.monitor.isOn()) task.setArrivalTime?.(this.monitor.noteQueued());
     if (verdict === Queued && (answer & More) === 0) {
       if ((answer & Full) !== 0 && this.emitter.listenerCount('full') > 0) this.emitFull();
       return;
     }
     try {
       if (verdict <= Ready) task.start(this, permitOf(answer), false);
-      else if (verdict !== Queued) this.reject(task, answer, size);
+      else if (verdict !== Queued) this.reject(task, answer >>> TicketShift, size);
       else if ((answer & Full) !== 0) this.emitFull();
     } finally {
       if ((answer & (More | Confirm)) !== 0) this.dispatch((answer & (More | Confirm)) | None);
@@ -123,24 +130,18 @@ class Dispatcher {
 
   /**
    * @param {Task} task
-   * @param {number} answer
+   * @param {number} reason
+   * @param {{ weight: number, cost: number }} [size]
    */
-  reject(task, answer, { weight, cost } = { weight: 1, cost: 1 }) {
-    const [verdict, { limit }] = [answer & VerdictMask, this.settings.given];
-    if (verdict === Verdict.Refused) {
-      task.fail(refusalError());
-      return this.emitFull();
-    }
-    let error;
-    if (verdict === Verdict.InvalidLimit) {
-      error = invalid('limit', 'a number', limit);
-    } else if (answer >>> TicketShift === 0) {
-      error = invalid('weight', `at most the limit, ${limit}`, weight, RangeError);
-    } else {
-      const quota = this.scheduler.result();
-      error = invalid('cost', `at most the limit of its rate, ${quota}`, cost, RangeError);
-    }
-    (task.failInvalid ?? task.fail).call(task, error);
+  reject(task, reason, size) {
+    const facts = {
+      weight: size?.weight,
+      cost: size?.cost,
+      limit: this.settings.given.limit,
+      quota: this.scheduler.result(),
+    };
+    task.reject(...rejection(reason, facts), this);
+    if (reason === Reason.QueueFull) this.emitFull();
   }
 
   emitFull() {
@@ -219,24 +220,6 @@ class Dispatcher {
   }
 
   /**
-   * Pauses the key of a running task, or the pipe if it has none.
-   * @param {number} ticket
-   * @param {number} ms
-   */
-  pauseFor(ticket, ms) {
-    this.scheduler.askWith(Op.PauseFor, ms, ticket);
-  }
-
-  /**
-   * @param {number} ticket
-   * @param {number} retries
-   */
-  canRetry(ticket, retries) {
-    this.scheduler.askWith(Op.CanRetry, retries, ticket);
-    return this.scheduler.result() === 1;
-  }
-
-  /**
    * Frees the slot of a failed attempt. The task waits under the same ticket.
    * @param {number} ticket
    * @param {number} outcome
@@ -250,15 +233,11 @@ class Dispatcher {
    * Removes a waiting task, and returns it. No code of the user's runs. Call `advance` afterwards.
    * @param {number} ticket
    */
-  cancel(ticket, isRefused = false) {
-    this.scheduler.ask(Op.Cancel, ticket, Number(isRefused));
+  cancel(ticket) {
+    this.store.get(ticket).onCancel?.();
+    this.scheduler.ask(Op.Cancel, ticket, 0);
     this.noteDeparture();
     return this.take(ticket);
-  }
-
-  /** For the abort of a task that does not wait. */
-  countAbort() {
-    this.scheduler.ask(Op.CountAbort, 0, 0);
   }
 
   /** Starts waiting tasks for as long as the scheduler has more. */
@@ -294,33 +273,42 @@ class Dispatcher {
   dispatchOther(verdict, ticket) {
     if (verdict === Verdict.Idle) {
       this.scheduler.offer();
+      this.monitor.noteIdle();
       this.idleness.noteEnd();
     } else if (verdict === TooDeep) {
       defer(() => this.advance());
+    } else if (verdict === Verdict.Overdue) {
+      this.overdueListener?.();
     } else if (verdict === Verdict.TimedOut) {
       const task = this.store.get(ticket);
       this.deliver(task, () => task.timeOut?.(this));
     } else {
       const task = this.take(ticket);
       this.noteDeparture();
-      this.deliver(task, () => task.fail(waitError()));
+      this.deliver(task, () => task.reject(waitError(), 'expired', this));
     }
   }
 
   /** @param {number} ticket */
   take(ticket) {
     const task = this.store.take(ticket);
-    if (this.store.size === 0 && this.onWake === null) this.scheduler.setListener(null);
+    if (this.store.size === 0) this.stopListening();
     return task;
+  }
+
+  stopListening() {
+    if (this.onWake === null && this.overdueListener === null) this.scheduler.setListener(null);
   }
 
   /**
    * Runs `work` in the task's async context, before the pipe can be idle. There is no caller to throw to.
-   * @param {Task} task
+   * @param {{ scope: import('./stack.js').Scope | null }} task One that started at once may have no scope.
    * @param {() => void} work
    */
-  deliver(task, work) {
-    task.scope.runInAsyncScope(uncaught, null, () => this.finish(None, work, []));
+  deliver({ scope }, work) {
+    const finish = () => this.finish(None, work, []);
+    if (scope === null) uncaught(finish);
+    else scope.runInAsyncScope(uncaught, null, finish);
   }
 
   /** @param {Settings} settings */
@@ -368,6 +356,14 @@ class Dispatcher {
   listen(onWake) {
     this.onWake = onWake;
     this.scheduler.setListener(this);
+  }
+
+  /** @param {(() => void) | null} listener For the deadline of a shutdown. */
+  onOverdue(listener) {
+    this.overdueListener = listener;
+    this.isClosed = true;
+    if (listener !== null) this.scheduler.setListener(this);
+    else if (this.store.size === 0) this.stopListening();
   }
 
   wake() {

@@ -2,27 +2,78 @@
 
 // Errors are made here and not in Rust, so that `instanceof Error` holds inside a Jest sandbox.
 
+const { Reason } = require('./addon.js');
+
+const INVALID = 'ERR_BAGPIPE_INVALID';
+const REFUSED = 'ERR_BAGPIPE_REFUSED';
+
 /**
  * @param {string} name
+ * @param {string} code
  * @param {string} message
  */
-function namedError(name, message) {
-  const error = new Error(message);
-  error.name = name;
-  return error;
+function namedError(name, code, message) {
+  return Object.assign(new Error(message), { name, code });
 }
 
 /** @param {string} message */
-function abortError(message) {
-  return Object.assign(namedError('AbortError', message), { code: 'ABORT_ERR' });
+const abortError = (message) => namedError('AbortError', 'ABORT_ERR', message);
+
+const waitError = () =>
+  namedError('BagpipeWaitError', 'ERR_BAGPIPE_MAX_WAIT', 'The task did not start within `maxWait`');
+
+const closedError = (message = 'The pipe has been shut down') =>
+  namedError('BagpipeClosedError', 'ERR_BAGPIPE_CLOSED', message);
+
+/**
+ * The error of a task that the scheduler has turned away on arrival, and how that task has ended.
+ * @param {number} reason
+ * @param {{ limit: unknown, quota: number, weight?: number, cost?: number }} facts
+ * @returns {[Error, 'refused' | 'expired' | 'failed']}
+ */
+function rejection(reason, { limit, quota, weight = 1, cost = 1 }) {
+  switch (reason) {
+    case Reason.QueueFull:
+      return [
+        namedError('TooMuchAsyncCallError', REFUSED, 'Too much async call in queue'),
+        'refused',
+      ];
+    case Reason.Closed:
+      return [closedError(), 'refused'];
+    case Reason.MayNotWait:
+      return [waitError(), 'expired'];
+    case Reason.TooHeavy:
+      return [invalid('weight', `at most the limit, ${limit}`, weight, RangeError), 'failed'];
+    case Reason.TooCostly:
+      return [
+        invalid('cost', `at most the limit of its rate, ${quota}`, cost, RangeError),
+        'failed',
+      ];
+    default:
+      return [invalid('limit', 'a number', limit), 'failed'];
+  }
 }
 
-function waitError() {
-  return namedError('BagpipeWaitError', 'The task did not start within `maxWait`');
-}
+/**
+ * @template {object} T
+ * @param {T} error
+ * @param {string} name
+ * @param {unknown} value
+ * @param {boolean} enumerable Whether logging the error shows it.
+ */
+const withProperty = (error, name, value, enumerable) =>
+  Object.defineProperty(error, name, { value, enumerable, writable: true, configurable: true });
 
-function refusalError() {
-  return namedError('TooMuchAsyncCallError', 'Too much async call in queue');
+/**
+ * Says which task one of our errors is about.
+ * @param {Error & { code?: string }} error
+ * @param {{ label?: string, key?: string }} task
+ * @param {boolean} isPushed If so, the error keeps the original's enumerable keys.
+ */
+function tagged(error, { label, key }, isPushed) {
+  if (isPushed) withProperty(error, 'code', error.code, false);
+  withProperty(error, 'label', label, !isPushed && Boolean(label));
+  return withProperty(error, 'key', key, key !== undefined);
 }
 
 /**
@@ -34,14 +85,17 @@ function refusalError() {
 function timeoutError(timeout, method, args, enumerable) {
   // Not `method.toString()`, which a function can override, and which could then throw.
   const value = { name: method.name, method: Function.prototype.toString.call(method), args };
-  const error = namedError('BagpipeTimeoutError', `${timeout}ms timeout`);
-  return Object.defineProperty(error, 'data', {
-    value,
-    enumerable,
-    writable: true,
-    configurable: true,
-  });
+  const error = namedError('BagpipeTimeoutError', 'ERR_BAGPIPE_TIMEOUT', `${timeout}ms timeout`);
+  return withProperty(error, 'data', value, enumerable);
 }
+
+/**
+ * A mistake in an argument or an option.
+ * @param {string} message
+ * @param {new (message: string) => Error} [Kind]
+ */
+const usageError = (message, Kind = TypeError) =>
+  Object.assign(new Kind(message), { code: INVALID });
 
 /**
  * @param {string} subject The name of an argument or option.
@@ -49,9 +103,9 @@ function timeoutError(timeout, method, args, enumerable) {
  * @param {unknown} received
  * @param {new (message: string) => Error} [Kind]
  */
-function invalid(subject, expected, received, Kind = TypeError) {
+function invalid(subject, expected, received, Kind) {
   const shown = require('node:util').inspect(received, { depth: 0, maxStringLength: 80 });
-  return new Kind(`Expected \`${subject}\` to be ${expected}, but received ${shown}`);
+  return usageError(`Expected \`${subject}\` to be ${expected}, but received ${shown}`, Kind);
 }
 
 /**
@@ -72,7 +126,7 @@ function typeErrors(call) {
   try {
     return call();
   } catch (cause) {
-    throw new TypeError(/** @type {Error} */ (cause).message, { cause });
+    throw withProperty(usageError(/** @type {Error} */ (cause).message), 'cause', cause, false);
   }
 }
 
@@ -98,13 +152,30 @@ function uncaught(work) {
   }
 }
 
+/**
+ * For a function of the user's whose failure should not be that of any task.
+ * @param {string} subject
+ * @param {unknown} thrown
+ */
+function warnOfThrow(subject, thrown) {
+  const detail = require('node:util').inspect(thrown);
+  process.emitWarning(`${subject} has thrown.`, { type: 'BagpipeWarning', detail });
+}
+
 module.exports = {
+  INVALID,
+  REFUSED,
+  warnOfThrow,
+  usageError,
+  withProperty,
+  tagged,
   typeErrors,
   uncaught,
   namedError,
   abortError,
   waitError,
-  refusalError,
+  closedError,
+  rejection,
   timeoutError,
   invalid,
   expectFunction,

@@ -1,11 +1,11 @@
 'use strict';
 
-// Decides when to tell the user that a pipe is idle, or that it never will be.
+// Decides when to tell the user that a pipe is idle.
 //
 // The scheduler knows when nothing runs or waits. But a callback that is still on the stack may push
 // more, and an open map will, so each of those holds the announcement back until it is done.
 
-const { Count, countStuck } = require('./addon.js');
+const { Count } = require('./addon.js');
 const { uncaught } = require('./errors.js');
 
 /**
@@ -14,24 +14,10 @@ const { uncaught } = require('./errors.js');
  * @property {() => void} withdraw Takes its items out of the queue, and runs none of the user's code.
  * @property {(reason: unknown) => void} abort Ends it at once.
  * @property {(error: unknown) => void} drop Fails it if it is waiting for a slot.
+ * @property {() => void} stopPulling The first step of a shutdown, which runs none of the user's code.
+ * @property {() => void} closeInput The second. It ends when its running items have.
+ * @property {(failure: null) => void} end Ends it without waiting for its input to close.
  */
-
-// A process that runs out of work while tasks still wait has a bug, which would pass in silence.
-process.on('beforeExit', function warnIfStuck() {
-  const { waiting, running } = countStuck();
-  if (waiting === 0) return;
-  process.off('beforeExit', warnIfStuck);
-  process.emitWarning(
-    `The process is exiting with ${waiting} waiting ${waiting === 1 ? 'task' : 'tasks'}, and ` +
-      `${running} running ${running === 1 ? 'task' : 'tasks'} that never finished.`,
-    {
-      type: 'BagpipeWarning',
-      detail:
-        'A pushed function must call its callback, even if it is async. Also look for a task ' +
-        'that awaits another on the same pipe, a limit of 0, or a pause with no resume.',
-    },
-  );
-});
 
 class Idleness {
   /**

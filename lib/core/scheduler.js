@@ -7,7 +7,7 @@
 
 const timers = require('node:timers');
 const { Pipe, Op, Verdict, Flag, Layout, Count } = require('./addon.js');
-const { call, integers, numbers, text } = require('./addon.js');
+const { call, integers, numbers, text, time } = require('./addon.js');
 const { hasStackRoom, repeatIfStackAllows, testStack } = require('./stack.js');
 
 /** @typedef {import('../options/pipe-options.js').Settings} Settings */
@@ -234,6 +234,17 @@ class Scheduler {
   /** A number that the last op gave. */
   result(index = 0) {
     return numbers[index];
+  }
+
+  /** In milliseconds, on the pipe's clock. */
+  now() {
+    this.ask(Op.ReadClock, 0, 0);
+    return time[0];
+  }
+
+  /** When the promise task of the last answer started, or a few milliseconds before. */
+  startTime() {
+    return time[0];
   }
 
   /** @param {number} count */

@@ -40,10 +40,6 @@ class TaskStore {
     return task;
   }
 
-  all() {
-    return this.tasks.filter((task) => task !== undefined);
-  }
-
   /** @param {number[]} oldTickets Each ticket becomes its index in this list. */
   renumber(oldTickets) {
     this.tasks = oldTickets.map((ticket) => this.tasks[ticket]);

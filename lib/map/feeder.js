@@ -5,21 +5,20 @@
 // It pulls an item when that can start, unless it has a reason to read ahead. One that has no item
 // running or waiting pulls in any case, since that is the only way to learn that the input has ended.
 
-const { Source } = require('../core/addon.js');
-const { expectFunction } = require('../core/errors.js');
+const { closedError, expectFunction, warnOfThrow } = require('../core/errors.js');
 const { afterTurn, mustYield } = require('../core/pacing.js');
 const { Scope } = require('../core/stack.js');
 const check = require('../options/checks.js');
 const { TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
-const { AsyncTask } = require('../tasks/async-task.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { Input } = require('./input.js');
+const { MapItem } = require('./item.js');
 const { Probe } = require('./probe.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 /** @typedef {{ error: unknown } | null} Failure */
 
-const MAP_KEYS = [...TASK_KEYS, 'readAhead'];
+const MAP_KEYS = [...TASK_KEYS, 'readAhead', 'settled', 'onProgress'];
 const DEFAULT_READ_AHEAD = 64;
 
 /**
@@ -27,69 +26,6 @@ const DEFAULT_READ_AHEAD = 64;
  * inside the call that opens the map, and under fake timers.
  */
 const UNPACED_ITEMS = 1024;
-
-class MapItem extends AsyncTask {
-  /**
-   * @param {Feeder} feeder
-   * @param {unknown} item
-   * @param {number} index
-   */
-  constructor(feeder, item, index) {
-    super(feeder.pipe, feeder.method, feeder.options, feeder.scope);
-    this.feeder = feeder;
-    this.item = item;
-    this.index = index;
-    /** Its index in `feeder.items`. */
-    this.position = feeder.items.length;
-  }
-
-  /**
-   * @param {import('../options/task-options.js').TaskOptions} options Its own.
-   * @param {number} arrival
-   */
-  submit(options, arrival) {
-    this.options = options;
-    this.admit(this.pipe.submitWith(Source.MapItem, options, arrival), options);
-  }
-
-  args() {
-    return [this.item, this.index];
-  }
-
-  /** @param {import('../tasks/task-context.js').TaskContext} context */
-  call(context) {
-    const { feeder } = this;
-    if (context.attempt === 1) feeder.unstarted--;
-    else feeder.retrying--;
-    try {
-      return this.method.call(undefined, this.item, this.index, context);
-    } finally {
-      feeder.pump();
-    }
-  }
-
-  /**
-   * @param {boolean} isFulfilled
-   * @param {unknown} result
-   */
-  onSettled(isFulfilled, result) {
-    this.feeder.onItemSettled(this, isFulfilled, result);
-  }
-
-  /**
-   * @param {number} permit
-   * @param {number} outcome
-   */
-  release(permit, outcome) {
-    const { feeder, pipe } = this;
-    if (!feeder.canRefill()) pipe.release(permit, outcome);
-    else if (pipe.releaseToMap(permit, outcome)) feeder.refill();
-  }
-
-  onBackoff() {
-    this.feeder.retrying++;
-  }
-}
 
 /**
  * How many slots there are. It is `Infinity` if there is no limit, or the limit is 0.
@@ -100,6 +36,9 @@ const capacityOf = ({ settings }) =>
 
 /** @param {Dispatcher} pipe Enough items to fill it once, within reason. */
 const turnOf = (pipe) => Math.min(capacityOf(pipe), DEFAULT_READ_AHEAD);
+
+/** @type {(value: unknown, item: unknown, index: number) => object} */
+const fulfilled = (value, item, index) => ({ status: 'fulfilled', value, item, index });
 
 class Feeder {
   /**
@@ -120,6 +59,9 @@ class Feeder {
     this.readAhead = readAhead ?? this.defaultReadAhead();
     /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
     this.maxBuffered = readAhead || Math.max(this.readAhead, DEFAULT_READ_AHEAD);
+    /** Whether a result is an entry that says how its item ended, and a failure is one such. */
+    this.wantsEntries = check.optional(check.boolean, 'settled', given?.settled, false);
+    this.onProgress = check.optional(expectFunction, 'onProgress', given?.onProgress, undefined);
     this.scope = new Scope();
     this.probe = new Probe(pipe, this.options, this, turnOf(pipe));
     /** @type {MapItem[]} Those that are not settled, in no order. */
@@ -127,11 +69,16 @@ class Feeder {
     this.pulled = 0;
     this.unstarted = 0;
     this.retrying = 0;
+    this.done = 0;
+    this.failed = 0;
     this.isOpen = false;
     this.isOpening = false;
     this.isStopped = false;
     this.isPumping = false;
     this.isYielding = false;
+    this.isShuttingDown = false;
+    /** Whether a shutdown has kept some item from finishing. */
+    this.isCutShort = false;
     /** @type {Failure} It outranks an abort that comes while the input closes. */
     this.firstFailure = null;
   }
@@ -164,12 +111,25 @@ class Feeder {
    */
   onEnd(_failure) {}
 
+  /** @abstract Called once, while `items` still has every item that has no result. */
+  onCutShort() {}
+
+  /** For a map that has been cut short, when its last item has ended. */
+  closedError() {
+    return closedError();
+  }
+
   open() {
     const { signal } = this.options;
     this.isOpen = true;
     this.pipe.idleness.openMap(this);
     if (signal?.aborted) return this.abort(signal.reason);
     if (signal) subscribe(signal, this);
+    if (this.pipe.isClosed) {
+      this.stopPulling();
+      this.cutShort();
+      return this.closeInput();
+    }
     this.isOpening = true;
     this.pump();
     this.isOpening = false;
@@ -190,10 +150,12 @@ class Feeder {
     this.probe.reset();
     this.isPumping = false;
     if (this.input.isDone && !this.isStopped) this.probe.leave();
-    if (this.items.length === 0 && this.input.isDone && !this.isStopped) {
-      this.isStopped = true;
-      this.end(null);
-    }
+    if (this.items.length > 0 || !this.input.isDone || this.isStopped) return;
+    // An array may have grown since the shutdown began.
+    if (this.isShuttingDown && this.input.mayHaveMore(this.pulled)) this.cutShort();
+    if (this.isCutShort) return void this.fail(this.closedError());
+    this.isStopped = true;
+    this.end(null);
   }
 
   wake() {
@@ -215,13 +177,14 @@ class Feeder {
   }
 
   wantsItem() {
-    if (this.isStopped || this.isYielding || !this.input.canPull() || !this.hasRoom()) return false;
+    if (this.isStopped || this.isShuttingDown || this.isYielding) return false;
+    if (!this.input.canPull() || !this.hasRoom()) return false;
     if (this.unstarted + this.retrying >= this.maxBuffered) return false;
     if (this.readAhead > 0 || this.unstarted > 0) return this.unstarted < this.readAhead;
     // Asking may start other tasks, which may stop this map.
-    if (this.items.length > 0) return this.probe.ask() && !this.isStopped;
+    if (this.items.length > 0) return this.probe.ask() && !this.isStopped && !this.isShuttingDown;
     this.probe.leave();
-    return !this.isStopped;
+    return !this.isStopped && !this.isShuttingDown;
   }
 
   /** Whether it has to let the event loop turn first. If so, it is pumped again afterwards. */
@@ -239,7 +202,7 @@ class Feeder {
 
   /** @param {unknown} value The next from the input. */
   onItem(value) {
-    const item = new MapItem(this, value, this.pulled++);
+    const item = new MapItem(this, value, this.pulled++, this.items.length);
     this.items[item.position] = item;
     this.unstarted++;
     try {
@@ -250,22 +213,85 @@ class Feeder {
       // The user's functions among the options may have stopped the map.
       if (!this.isStopped) item.submit(options, this.probe.takeArrival());
     } catch (error) {
-      item.fail(error);
+      item.fail(error, 'failed');
     }
+  }
+
+  /** @param {boolean} isFirst Of its attempts. */
+  onItemStarted(isFirst) {
+    if (isFirst) this.unstarted--;
+    else this.retrying--;
+  }
+
+  onItemBackoff() {
+    this.retrying++;
   }
 
   /**
    * @param {MapItem} item
-   * @param {boolean} isFulfilled
+   * @param {import('../core/monitor.js').Ending} ending
    * @param {unknown} result
    */
-  onItemSettled(item, isFulfilled, result) {
+  onItemSettled(item, ending, result) {
     if (this.isStopped) return;
+    const isUnfinished = this.isShuttingDown && (ending === 'aborted' || ending === 'refused');
+    if (isUnfinished) this.cutShort();
     const last = /** @type {MapItem} */ (this.items.pop());
-    if (last !== item) this.items[(last.position = item.position)] = last;
-    if (!isFulfilled) return void this.fail(result);
-    this.onResult(item.index, result);
-    if (this.items.length === 0) this.pump();
+    if (last !== item) (this.items[item.position] = last).moveTo(item.position);
+    if (isUnfinished) return this.pump();
+    this.done++;
+    if (ending === 'fulfilled') {
+      const { index } = item;
+      this.onResult(index, this.wantsEntries ? fulfilled(result, item.item, index) : result);
+      if (this.items.length === 0) this.pump();
+    } else {
+      this.onItemFailed(item, result);
+    }
+    if (this.onProgress !== undefined) this.reportProgress();
+  }
+
+  /**
+   * @param {MapItem} item
+   * @param {unknown} reason
+   */
+  onItemFailed({ item, index, isWaiting, attempt }, reason) {
+    this.failed++;
+    if (isWaiting) this.onItemStarted(attempt === null);
+    if (this.wantsEntries) this.onResult(index, { status: 'rejected', reason, item, index });
+    else if (this.isCutShort) this.onLateFailure(reason);
+    else return void this.fail(reason);
+    this.wake();
+  }
+
+  /** @abstract @param {unknown} _reason Of an item of a map that has been cut short, and has no entries. */
+  onLateFailure(_reason) {}
+
+  reportProgress() {
+    const { done, failed, onProgress } = this;
+    try {
+      onProgress?.({ done, failed, total: this.input.total(this.pulled) });
+    } catch (thrown) {
+      // The results matter more than the report of them.
+      this.onProgress = undefined;
+      warnOfThrow('`onProgress`', thrown);
+    }
+  }
+
+  stopPulling() {
+    if (this.isStopped) return;
+    this.isShuttingDown = true;
+    this.probe.withdraw();
+    if (this.input.mayHaveMore(this.pulled)) this.cutShort();
+  }
+
+  cutShort() {
+    if (!this.isCutShort) this.onCutShort();
+    this.isCutShort = true;
+  }
+
+  closeInput() {
+    this.input.close();
+    this.wake();
   }
 
   /**
@@ -305,7 +331,7 @@ class Feeder {
   stop(reason) {
     this.withdraw();
     for (const item of this.items.splice(0)) {
-      item.settle(false, reason);
+      item.fail(reason, 'aborted');
       item.interrupt(reason);
     }
     const closing = this.input.close();
@@ -323,4 +349,4 @@ class Feeder {
   }
 }
 
-module.exports = { Feeder, MAP_KEYS, capacityOf };
+module.exports = { Feeder, MAP_KEYS, capacityOf, fulfilled };

@@ -2,6 +2,7 @@
 
 // The input of a map: any iterable or async iterable, pulled one item at a time and closed once.
 
+const { isMap, isSet, isTypedArray } = require('node:util/types');
 const { invalid } = require('../core/errors.js');
 const { afterTurn } = require('../core/pacing.js');
 
@@ -30,6 +31,33 @@ class Input {
     this.iterator = null;
     this.isPulling = false;
     this.isDone = false;
+    /** Whether it has run out, and was not just closed. */
+    this.hasRunOut = false;
+    /** @type {Promise<unknown> | undefined} */
+    this.closing = undefined;
+  }
+
+  /**
+   * How many items it has in all, if that is known.
+   * @param {number} pulled
+   */
+  total(pulled) {
+    const { iterable } = this;
+    if (this.hasRunOut) return pulled;
+    if (this.isIndexed()) return Math.max(iterable.length, pulled);
+    return isSet(iterable) || isMap(iterable) ? Math.max(iterable.size, pulled) : undefined;
+  }
+
+  /**
+   * The size of a `Set` is no proof, since items may have been deleted after they were pulled.
+   * @param {number} pulled
+   */
+  mayHaveMore(pulled) {
+    return !this.hasRunOut && !(this.isIndexed() && this.iterable.length <= pulled);
+  }
+
+  isIndexed() {
+    return Array.isArray(this.iterable) || isTypedArray(this.iterable);
   }
 
   canPull() {
@@ -67,7 +95,7 @@ class Input {
       // The pull itself closed the input, and a generator cannot be closed while it runs.
       if (!this.isAsync && !done) this.callReturn();
     } else if (done) {
-      this.isDone = true;
+      this.isDone = this.hasRunOut = true;
     } else {
       this.consumer.onItem(value);
     }
@@ -81,8 +109,14 @@ class Input {
 
   /** Returns a promise if there is a clean-up to wait for. */
   close() {
-    if (this.isDone) return undefined;
-    this.isDone = true;
+    if (!this.isDone) {
+      this.isDone = true;
+      this.closing = this.cleanUp();
+    }
+    return this.closing;
+  }
+
+  cleanUp() {
     if (!this.isAsync) return void (this.isPulling || this.callReturn());
     // A stream's iterator can close it only between two items, not before the first or during a pull.
     if (this.iterable instanceof require('node:stream').Readable) this.iterable.destroy();

@@ -80,7 +80,7 @@ class Probe {
   }
 
   /** @param {unknown} error */
-  fail(error) {
+  reject(error) {
     this.map.fail(error);
   }
 }

@@ -2,8 +2,9 @@
 
 // `map`: the results go into an array.
 
+const { withProperty } = require('../core/errors.js');
 const { checkStack } = require('../core/stack.js');
-const { Feeder, MAP_KEYS } = require('./feeder.js');
+const { Feeder, MAP_KEYS, fulfilled } = require('./feeder.js');
 
 /** About 7 MB of waiting items. */
 const PAST_HELD_KEYS = 10_000;
@@ -40,6 +41,19 @@ class ArrayFeeder extends Feeder {
    */
   onResult(index, value) {
     this.results[index] = value;
+  }
+
+  /** The results become entries, since some will be missing. Only an array still has its items. */
+  onCutShort() {
+    if (this.wantsEntries) return;
+    this.wantsEntries = true;
+    const items = Array.isArray(this.input.iterable) ? this.input.iterable : [];
+    this.results = this.results.map((value, index) => fulfilled(value, items[index], index));
+    for (const { index } of this.items) this.results[index] = undefined;
+  }
+
+  closedError() {
+    return withProperty(super.closedError(), 'results', this.results.filter(Boolean), false);
   }
 
   /** @param {import('./feeder.js').Failure} failure */

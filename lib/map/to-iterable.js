@@ -2,7 +2,7 @@
 
 // `mapIterable`: the results wait in a bounded window until the consumer takes them.
 
-const { abortError } = require('../core/errors.js');
+const { abortError, withProperty } = require('../core/errors.js');
 const { checkStack } = require('../core/stack.js');
 const check = require('../options/checks.js');
 const { Feeder, MAP_KEYS, capacityOf } = require('./feeder.js');
@@ -36,6 +36,8 @@ class IterableFeeder extends Feeder {
     /** @type {import('./feeder.js').Failure} Thrown once the results ahead of it are taken. */
     this.failure = null;
     this.hasEnded = false;
+    /** @type {unknown} */
+    this.lateFailure = undefined;
   }
 
   /** The window is wider than the limit, so that the map runs on past one slow item. */
@@ -58,6 +60,21 @@ class IterableFeeder extends Feeder {
   onResult(index, value) {
     this.steps[(this.isOrdered ? index : this.finished++) - this.base] = { value, done: false };
     if (this.readers.length > 0) this.serveReaders();
+  }
+
+  /** @param {unknown} reason */
+  onLateFailure(reason) {
+    this.lateFailure ??= reason;
+  }
+
+  /** The results behind an unfinished item are yielded too. */
+  closedError() {
+    this.steps = this.steps.filter(Boolean);
+    this.base = this.yielded;
+    const error = super.closedError();
+    return this.lateFailure === undefined
+      ? error
+      : withProperty(error, 'cause', this.lateFailure, false);
   }
 
   /** @param {import('./feeder.js').Failure} failure */

@@ -90,6 +90,15 @@ function key(name, value) {
 
 /**
  * @param {string} name
+ * @param {unknown} value
+ */
+function text(name, value) {
+  if (typeof value !== 'string') throw invalid(name, 'a string', value);
+  return value;
+}
+
+/**
+ * @param {string} name
  * @param {any} value
  * @returns {AbortSignal}
  */
@@ -164,6 +173,7 @@ module.exports = {
   atOnce,
   frozen,
   key,
+  text,
   count,
   positiveCount,
   boolean,

@@ -2,7 +2,7 @@
 
 // Checks the options of a pipe that the original does not have.
 
-const { expectFunction, invalid } = require('../core/errors.js');
+const { expectFunction, invalid, warnOfThrow } = require('../core/errors.js');
 const check = require('./checks.js');
 const { parsePerKey } = require('./key-options.js');
 const { parseRate, windowsOf } = require('./rate-options.js');
@@ -38,8 +38,7 @@ function parseAdaptive(given) {
     try {
       return Boolean(check.atOnce(name, overloaded?.(error)));
     } catch (thrown) {
-      const detail = require('node:util').inspect(thrown);
-      process.emitWarning(`\`${name}\` has thrown.`, { type: 'BagpipeWarning', detail });
+      warnOfThrow(`\`${name}\``, thrown);
       return false;
     }
   }

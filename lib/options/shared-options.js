@@ -2,7 +2,7 @@
 
 // Checks the option `shared`.
 
-const { invalid } = require('../core/errors.js');
+const { invalid, usageError } = require('../core/errors.js');
 const check = require('./checks.js');
 
 const DEFAULT_LEASE = 10_000;
@@ -18,13 +18,13 @@ const MAX_NAME_LENGTH = 1024;
 function parseShared(given) {
   // Neither of the first two errors shows the value, which may hold a password.
   if (typeof given !== 'object')
-    throw new TypeError(`Expected \`shared\` to be an object, but received a ${typeof given}`);
+    throw usageError(`Expected \`shared\` to be an object, but received a ${typeof given}`);
   const options = check.options('shared', given, ['name', 'redis', 'lease', 'connectTimeout']);
   const { name, redis } = options;
   const url = redis instanceof URL ? redis.href : redis;
   if ('redis' in options && (typeof url !== 'string' || url === '')) {
     const received = url === '' ? 'an empty string' : url === null ? 'null' : typeof url;
-    throw new TypeError(`Expected \`shared.redis\` to be a URL, but received ${received}`);
+    throw usageError(`Expected \`shared.redis\` to be a URL, but received ${received}`);
   }
   if (typeof name !== 'string' || name === '' || name.length > MAX_NAME_LENGTH) {
     throw invalid('shared.name', `a string of 1 to ${MAX_NAME_LENGTH} characters`, name);

@@ -17,9 +17,10 @@ const TASK_KEYS = [
   'retry',
   'cost',
   'onTimeout',
+  'label',
 ];
 
-/** @typedef {Partial<Record<'priority' | 'weight' | 'key' | 'cost', Function>>} Varying */
+/** @typedef {Partial<Record<'priority' | 'weight' | 'key' | 'cost' | 'label', Function>>} Varying */
 
 /** Never changed once it is handed out. Each method that changes something returns a copy. */
 class TaskOptions {
@@ -33,6 +34,8 @@ class TaskOptions {
     this.cost = base?.cost ?? 1;
     /** @type {string | undefined} */
     this.key = base?.key;
+    /** @type {string | undefined} */
+    this.label = base?.label;
     /** @type {AbortSignal | undefined} */
     this.signal = base?.signal;
     /** @type {number | undefined} The pipe's if it is absent, as with `maxWait` and `onTimeout`. */
@@ -43,7 +46,7 @@ class TaskOptions {
     this.onTimeout = base?.onTimeout;
     /** @type {import('./retry-options.js').Retry | undefined} */
     this.retry = base?.retry;
-    /** @type {Varying | undefined} Functions of a task's arguments, which replace the first four. */
+    /** @type {Varying | undefined} Functions of a task's arguments, which replace the first five. */
     this.varying = base?.varying;
     /** @type {import('./key-options.js').KeyLimits | undefined} */
     this.overrides = undefined;
@@ -57,12 +60,14 @@ class TaskOptions {
    * @param {unknown} [weight]
    * @param {unknown} [key]
    * @param {unknown} [cost]
+   * @param {unknown} [label]
    */
-  finish(priority, weight, key, cost) {
+  finish(priority, weight, key, cost, label) {
     if (!isAbsent(priority)) this.priority = check.anyNumber('priority', priority);
     if (!isAbsent(weight)) this.weight = check.weight('weight', weight);
     if (!isAbsent(key)) this.key = check.key('key', key);
     if (!isAbsent(cost)) this.cost = check.cost('cost', cost);
+    if (!isAbsent(label)) this.label = check.text('label', label);
     this.isPlain =
       this.priority === 0 &&
       this.weight === 1 &&
@@ -78,12 +83,13 @@ class TaskOptions {
    */
   forArguments(args) {
     if (this.varying === undefined) return this;
-    const { priority, weight, key, cost } = this.varying;
+    const { priority, weight, key, cost, label } = this.varying;
     return new TaskOptions(this).finish(
       priority?.(...args),
       weight?.(...args),
       key?.(...args),
       cost?.(...args),
+      label?.(...args),
     );
   }
 
@@ -107,6 +113,13 @@ class TaskOptions {
     return copy.finish();
   }
 
+  /** @returns {TaskOptions} With no timeout in place of the pipe's. */
+  withOwnTimeout() {
+    const copy = new TaskOptions(this);
+    copy.timeout ??= Infinity;
+    return copy.finish();
+  }
+
   /**
    * There may be no next item, so a map's probe must never hold up a lighter task.
    * @returns {TaskOptions}
@@ -116,13 +129,15 @@ class TaskOptions {
   }
 
   /**
-   * What a task has to keep once it is submitted. The scheduler remembers the rest.
+   * Whether a task that waits can do without them, since the scheduler knows all that matters. Its key is
+   * there too, but not once it has expired.
    * @param {import('./pipe-policies.js').Policies} policies
-   * @returns {TaskOptions}
    */
-  neededLater({ countsCost }) {
-    const isNeeded = (this.signal ?? this.timeout ?? this.retry ?? this.onTimeout) !== undefined;
-    return isNeeded || countsCost || this.cost !== 1 ? this : PLAIN;
+  isRedundant({ countsCost, maxWait }) {
+    const own = this.signal ?? this.timeout ?? this.retry ?? this.onTimeout ?? this.label;
+    return (
+      own === undefined && this.cost === 1 && !countsCost && (this.maxWait ?? maxWait) === Infinity
+    );
   }
 }
 
@@ -131,21 +146,21 @@ const PLAIN = new TaskOptions();
 /**
  * @param {unknown} given
  * @param {import('./pipe-policies.js').Policies} policies
- * @param {boolean} mayVary Whether `priority`, `weight`, `key` and `cost` may be functions.
+ * @param {boolean} mayVary Whether `priority`, `weight`, `key`, `cost` and `label` may be functions.
  * @param {readonly string[]} known
  */
 function parseTaskOptions(given, policies, mayVary, known = TASK_KEYS) {
   if (isAbsent(given)) return PLAIN;
   const fields = check.options('options', given, known);
-  const { priority, weight, key, cost, signal, timeout, maxWait, retry, onTimeout } = fields;
+  const { priority, weight, key, cost, label, signal, timeout, maxWait, retry, onTimeout } = fields;
   const options = new TaskOptions();
   if (!isAbsent(signal)) options.signal = check.signal('signal', signal);
   if (!isAbsent(timeout)) options.timeout = check.positive('timeout', timeout);
   if (!isAbsent(maxWait)) options.maxWait = check.notNegative('maxWait', maxWait);
   if (!isAbsent(onTimeout)) options.onTimeout = check.onTimeout('onTimeout', onTimeout);
   if (!isAbsent(retry)) options.retry = parseRetry(retry, policies.retry !== undefined);
-  if (!mayVary) return options.finish(priority, weight, key, cost);
-  const values = Object.entries({ priority, weight, key, cost });
+  if (!mayVary) return options.finish(priority, weight, key, cost, label);
+  const values = Object.entries({ priority, weight, key, cost, label });
   const functions = values.filter(([, value]) => typeof value === 'function');
   if (functions.length > 0) options.varying = Object.fromEntries(functions);
   return options.finish(...values.map(([, value]) => (typeof value === 'function' ? null : value)));

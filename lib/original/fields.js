@@ -3,10 +3,10 @@
 // The original keeps its state in plain fields, which programs read and write, and has three methods
 // that act on them directly. Here the fields are accessors, own and enumerable as they are there.
 
-const { Op, Count, Outcome, Permit } = require('../core/addon.js');
+const { Op, Count, Outcome, Permit, Verdict } = require('../core/addon.js');
 const { DISPATCHER } = require('../core/dispatcher.js');
-const { invalid } = require('../core/errors.js');
-const { checkStack } = require('../core/stack.js');
+const { invalid, usageError } = require('../core/errors.js');
+const { checkStack, defer } = require('../core/stack.js');
 const {
   ORIGINAL_KEYS,
   POLICY_KEYS,
@@ -23,6 +23,11 @@ const VIEWS = Symbol('views');
 
 /** @type {typeof import('./queue-view.js') | undefined} */
 let queueViews;
+
+/** @type {typeof import('./freed-slots.js') | undefined} */
+let freedSlots;
+
+const loadForgetFreed = () => (freedSlots ??= require('./freed-slots.js')).forgetFreed;
 
 /** @param {Dispatcher} pipe */
 const viewQueue = (pipe) => new (queueViews ??= require('./queue-view.js')).QueueView(pipe);
@@ -84,21 +89,29 @@ const field = (read, write) => ({
   },
 });
 
+/**
+ * @param {Dispatcher} pipe
+ * @param {unknown} slots
+ */
+function overwriteActive(pipe, slots) {
+  const count = Number(slots);
+  checkStack();
+  const forgetFreed = loadForgetFreed();
+  pipe.finish(pipe.scheduler.askWith(Op.SetActive, count, 0), forgetFreed, [pipe, 'aborted']);
+}
+
 const limit = field(
   (pipe) => pipe.settings.given.limit,
   (pipe, limit) => update(pipe, { limit }),
 );
-const active = field(
-  (pipe) => pipe.read(Count.Active),
-  (pipe, slots) => require('../core/control.js').setActive(pipe, Number(slots)),
-);
+const active = field((pipe) => pipe.read(Count.Active), overwriteActive);
 const queue = field((pipe, views) => (views.queue ??= viewQueue(pipe)).proxy, assignQueue);
 const options = field(
   (pipe, views) => (views.options ??= viewOptions(pipe)),
   (pipe, given) => {
     const { limit, queueLength } = pipe.settings.given;
     const values = readOptions(given, limit);
-    if (values.shared) throw new TypeError('`shared` can be given only to the constructor');
+    if (values.shared) throw usageError('`shared` can be given only to the constructor');
     update(pipe, { ...values, queueLength });
   },
 );
@@ -122,7 +135,13 @@ function defineFields(instance) {
  * @param {Dispatcher} pipe
  */
 function freeSlot(pipe) {
-  pipe.release(pipe.read(Count.Active) > 0 ? Permit.Slot : Permit.Unmetered, Outcome.Fulfilled);
+  const forgetFreed = loadForgetFreed();
+  const answer = pipe.complete(
+    pipe.read(Count.Active) > 0 ? Permit.Slot : Permit.Unmetered,
+    Outcome.Fulfilled,
+  );
+  if (answer === Verdict.TooDeep) defer(() => freeSlot(pipe));
+  else pipe.finish(answer, forgetFreed, [pipe, 'fulfilled']);
 }
 
 /**

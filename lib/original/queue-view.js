@@ -4,7 +4,7 @@
 
 const { Op, Count, Flag } = require('../core/addon.js');
 const { change } = require('../core/control.js');
-const { abortError, invalid } = require('../core/errors.js');
+const { abortError, invalid, usageError } = require('../core/errors.js');
 const { CallbackTask } = require('../tasks/callback-task.js');
 const { QueueMirror, entryOf, isOfPromise } = require('./queue-mirror.js');
 
@@ -78,7 +78,7 @@ class QueueView {
     const order = Array.from(items, (entry) => {
       const ticket = removed.get(entry);
       if (ticket !== undefined && leftOut.delete(ticket)) return ticket;
-      if (isOfPromise(entry)) throw new TypeError('A promise task cannot be put in `queue` again');
+      if (isOfPromise(entry)) throw usageError('A promise task cannot be put in `queue` again');
       return CallbackTask.from(entry?.method, entry?.args ?? []);
     });
     /** @type {import('../core/dispatcher.js').Task[]} */
@@ -120,9 +120,12 @@ class QueueView {
    * @param {import('../core/dispatcher.js').Task[]} dropped
    */
   tell(dropped) {
-    const promised = dropped.filter((task) => !(task instanceof CallbackTask));
-    const error = promised.length > 0 && dropError();
-    for (const task of promised) task.fail(error);
+    const { pipe } = this;
+    for (const task of dropped) {
+      if (task instanceof CallbackTask)
+        task.report(pipe, 'aborted', pipe.monitor.isOn() && task.tag(dropError()));
+      else task.reject(dropError(), 'aborted', pipe);
+    }
   }
 
   /** @param {unknown} length */

@@ -2,7 +2,7 @@
 
 // The JavaScript side of a shared limit: `ready`, `close`, and the events of its connection.
 
-const { failWaiting } = require('../core/control.js');
+const { cancelWaiting, change, rejectAll } = require('../core/control.js');
 const { Dispatcher } = require('../core/dispatcher.js');
 const { namedError, typeErrors, uncaught } = require('../core/errors.js');
 const { parseShared } = require('../options/shared-options.js');
@@ -46,9 +46,7 @@ class Link {
       } else if (event.kind === 'lost') {
         this.loseLease();
       } else {
-        const error = namedError('BagpipeConnectionError', event.reason);
-        for (const { reject } of this.connecting.splice(0)) reject(error);
-        uncaught(() => failWaiting(this.pipe, error, { isRefused: true, maps: [] }));
+        this.fail(event.reason);
       }
     }
     if (this.closing.length > 0 && !this.native.isLinkBusy()) {
@@ -56,11 +54,22 @@ class Link {
     }
   }
 
+  /** @param {string} reason */
+  fail(reason) {
+    const { pipe } = this;
+    const error = () => namedError('BagpipeConnectionError', 'ERR_BAGPIPE_CONNECTION', reason);
+    for (const { reject } of this.connecting.splice(0)) reject(error());
+    uncaught(() => change(pipe, () => rejectAll(pipe, cancelWaiting(pipe), error, 'refused')));
+  }
+
   loseLease() {
     const { pipe } = this;
-    const error = namedError('BagpipeLeaseError', 'The lease on the shared slots ran out');
-    for (const task of pipe.store.all()) pipe.deliver(task, () => task.interrupt?.(error));
-    uncaught(() => this.emitter.emit('lost', error));
+    const error = () =>
+      namedError('BagpipeLeaseError', 'ERR_BAGPIPE_LEASE', 'The lease on the shared slots ran out');
+    for (const { entry } of pipe.monitor.running.list()) {
+      if (entry.interrupt) pipe.deliver(entry, () => entry.interrupt(entry.tag(error())));
+    }
+    uncaught(() => this.emitter.emit('lost', error()));
   }
 }
 

@@ -3,61 +3,24 @@
 // A task that ends when what it returns has settled. It is settled once, whether by its own result,
 // a timeout or an abort, and each attempt frees its slot once.
 
-const { Verdict, Outcome, Permit } = require('../core/addon.js');
-const { raise, timeoutError, uncaught } = require('../core/errors.js');
+const { Op, Verdict, Outcome, Permit } = require('../core/addon.js');
+const { raise, tagged, timeoutError, uncaught } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');
 const { allowsRetry, backoffOf, waitAfter } = require('../options/retry-options.js');
+const { Attempt } = require('./attempt.js');
 const { Receipt } = require('./receipt.js');
 const { TaskContext } = require('./task-context.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 /** @typedef {import('../options/task-options.js').TaskOptions} TaskOptions */
-/** @typedef {{ error: unknown, backoff?: import('../core/scheduler.js').Backoff }} Failure With no backoff, it is final. */
+/** @typedef {import('../core/monitor.js').Ending} Ending */
+/** @typedef {import('./attempt.js').Failure} Failure */
 
 const { Start } = Verdict;
-const { Fulfilled } = Outcome;
 const { Slot } = Permit;
 
-/** One call of a task's function. */
-class Attempt {
-  /**
-   * @param {AsyncTask} task
-   * @param {number} number From 1.
-   * @param {unknown} timeout As the user gave it.
-   * @param {Receipt | null} receipt
-   */
-  constructor(task, number, timeout, receipt) {
-    this.task = task;
-    this.number = number;
-    this.timeout = timeout;
-    this.context = new TaskContext(number, receipt);
-    this.holdsSlot = true;
-  }
-
-  /** @param {() => void} endLate Frees the slot that it keeps past its timeout. */
-  holdOn(endLate) {
-    // Few attempts need the field, and each would be slower to make with it.
-    this.endLate = endLate;
-  }
-
-  /** @param {unknown} value */
-  onFulfilled(value) {
-    if (this.endLate !== undefined) this.endLate();
-    else if (this.holdsSlot) this.task.complete(this, Fulfilled, value);
-  }
-
-  /** @param {any} error */
-  onRejected(error) {
-    const { task, endLate } = this;
-    if (this.holdsSlot && endLate === undefined) {
-      const outcome = task.pipe.outcomeOf(error);
-      return task.endAttempt(this, outcome, task.judge(this, error));
-    }
-    task.reportLate(error);
-    endLate?.();
-  }
-}
+const ABANDONED_WITH = ['BagpipeTimeoutError', 'BagpipeClosedError'];
 
 /** Subclasses say how the function is called, and where its result goes. */
 class AsyncTask {
@@ -94,23 +57,20 @@ class AsyncTask {
 
   /**
    * @abstract
-   * @param {boolean} _isFulfilled
+   * @param {Ending} _ending
    * @param {unknown} _result
    */
-  onSettled(_isFulfilled, _result) {}
+  onSettled(_ending, _result) {}
 
   /** @abstract */
   onBackoff() {}
 
-  /**
-   * @param {number} answer To its submission.
-   * @param {TaskOptions} options As it was submitted.
-   */
-  admit(answer, options) {
+  /** @param {number} answer To its submission. */
+  admit(answer) {
     if (answer === Start) return this.start(this.pipe, Slot);
     if (this.scope === null && this.pipe.needsScope(answer, this.options)) this.scope = new Scope();
     try {
-      this.pipe.admit(this, answer, options);
+      this.pipe.admit(this, answer, this.options);
     } catch (fromListener) {
       // The caller must still get the task's promise.
       raise(fromListener);
@@ -122,22 +82,33 @@ class AsyncTask {
     this.ticket = ticket;
   }
 
+  /** Few tasks need the field, and each would be larger with it. @param {number} time */
+  setArrivalTime(time) {
+    this.arrivedAt = time;
+  }
+
   /**
    * @param {Dispatcher} pipe
    * @param {number} permit
    */
   start(pipe, permit) {
-    const { options } = this;
-    const { signal, timeout } = options;
+    const { monitor, scheduler } = pipe;
     const number = this.attempt === null ? 1 : this.attempt.number + 1;
     const attempt = new Attempt(
       this,
       number,
-      permit >= 0 ? (timeout ?? pipe.givenTimeout()) : null,
+      monitor.isOn() ? scheduler.now() : scheduler.startTime(),
+      permit >= 0 ? (this.options.timeout ?? pipe.givenTimeout()) : null,
       pipe.policies.countsCost ? this.receiptFor(number) : null,
     );
     this.attempt = attempt;
     this.ticket = permit;
+    this.run(attempt);
+  }
+
+  /** @param {Attempt} attempt */
+  run(attempt) {
+    const { signal } = this.options;
     // Bound functions are cheaper to make, and to call for the first time, than closures.
     const onRejected = attempt.onRejected.bind(attempt);
     try {
@@ -162,21 +133,30 @@ class AsyncTask {
 
   timeOut() {
     const attempt = /** @type {Attempt} */ (this.attempt);
-    const error = timeoutError(attempt.timeout, this.method, this.args(), false);
-    this.interrupt(error);
+    const error = this.tag(timeoutError(attempt.timeout, this.method, this.args(), false));
+    attempt.abandon(error);
     const failure = this.judge(attempt, error);
     const onTimeout = this.options.onTimeout ?? this.pipe.policies.onTimeout;
     if (onTimeout !== 'hold') return this.endAttempt(attempt, Outcome.TimedOut, failure);
     this.pipe.countTimeout(this.ticket);
     attempt.holdOn(() => this.endAttempt(attempt, Outcome.Late, failure));
-    if (!failure.backoff) this.fail(failure.error);
+    if (!failure.backoff) this.fail(failure.error, 'timedOut');
   }
 
-  /** @param {any} error From an attempt that has timed out. */
+  /** @param {Error} error The deadline of a shutdown has come. */
+  giveUp(error) {
+    const attempt = /** @type {Attempt} */ (this.attempt);
+    this.pipe.deliver(this, () => {
+      attempt.abandon(this.tag(error));
+      this.complete(attempt, Outcome.Late, 'aborted', error);
+    });
+  }
+
+  /** @param {any} error From an attempt that has been abandoned. */
   reportLate(error) {
     uncaught(() => {
       // A function that gives up because its signal says so has nothing new to report.
-      if ((error?.cause ?? error)?.name !== 'BagpipeTimeoutError') this.pipe.emitOutdated(error);
+      if (!ABANDONED_WITH.includes((error?.cause ?? error)?.name)) this.pipe.emitOutdated(error);
     });
   }
 
@@ -188,18 +168,23 @@ class AsyncTask {
    * @returns {Failure}
    */
   judge({ number }, error) {
-    const { pipe } = this;
     const { retry } = this.options;
     if (!retry || this.isSettled) return { error };
-    const canRetry = pipe.canRetry(this.ticket, retry.retries ?? 0);
+    const canRetry = this.canRetry();
     try {
       if ((canRetry || retry.after) && !allowsRetry(retry, error, number)) return { error };
       const wait = waitAfter(retry, error, number);
-      if (wait !== undefined) pipe.pauseFor(this.ticket, wait);
+      if (wait !== undefined) this.pipe.scheduler.askWith(Op.PauseFor, wait, this.ticket);
       return { error, backoff: canRetry ? backoffOf(retry, wait !== undefined) : undefined };
     } catch (thrown) {
       return { error: thrown };
     }
+  }
+
+  canRetry() {
+    const { scheduler } = this.pipe;
+    scheduler.askWith(Op.CanRetry, this.options.retry?.retries ?? 0, this.ticket);
+    return scheduler.result() === 1;
   }
 
   /**
@@ -208,9 +193,18 @@ class AsyncTask {
    * @param {Failure} failure
    */
   endAttempt(attempt, outcome, { error, backoff }) {
-    // The task may have been aborted since it was judged.
-    if (!backoff || this.isSettled) return this.complete(attempt, outcome, error);
-    attempt.holdsSlot = false;
+    // Since it was judged, the task may have been aborted or the pipe shut down.
+    if (!backoff || this.isSettled || !this.canRetry())
+      return this.complete(
+        attempt,
+        outcome,
+        outcome < Outcome.TimedOut ? 'failed' : 'timedOut',
+        error,
+      );
+    this.arrivedAt ??= attempt.startedAt;
+    /** @type {number | undefined} */
+    this.ranMs = (this.ranMs ?? 0) + (this.pipe.scheduler.now() - attempt.startedAt);
+    attempt.end();
     this.onBackoff();
     this.pipe.retry(this.ticket, outcome, backoff);
   }
@@ -219,14 +213,18 @@ class AsyncTask {
    * Settles before it frees the slot, so that a map which fails starts nothing more.
    * @param {Attempt} attempt
    * @param {number} outcome
+   * @param {Ending} ending
    * @param {unknown} result
    */
-  complete(attempt, outcome, result) {
-    const permit = this.ticket;
-    attempt.holdsSlot = false;
-    this.ticket = NO_TICKET;
-    this.settle(outcome === Fulfilled, result);
-    this.release(permit, outcome);
+  complete(attempt, outcome, ending, result) {
+    const { monitor } = this.pipe;
+    const wasSettled = this.isSettled;
+    const event = wasSettled ? null : monitor.record(this, ending, result);
+    attempt.end();
+    this.isSettled = true;
+    if (!wasSettled) this.onSettled(ending, result);
+    this.release(this.ticket, outcome);
+    if (event !== null) monitor.publish(event);
   }
 
   /**
@@ -244,25 +242,48 @@ class AsyncTask {
 
   /** The first step of an abort. A running task keeps its slot. */
   withdraw() {
-    if (this.isSettled) return;
-    if (this.attempt?.holdsSlot) this.pipe.countAbort();
-    else if (this.ticket !== NO_TICKET) this.pipe.cancel(this.ticket);
+    if (!this.isSettled && !this.attempt?.holdsSlot && this.ticket !== NO_TICKET)
+      this.pipe.cancel(this.ticket);
   }
 
   /**
-   * @param {boolean} isFulfilled
-   * @param {unknown} result
+   * Settles a task that does not run, or that keeps its slot for now.
+   * @param {unknown} error
+   * @param {Ending} ending
    */
-  settle(isFulfilled, result) {
+  fail(error, ending) {
     if (this.isSettled) return;
+    const { monitor } = this.pipe;
+    const event = monitor.record(this, ending, error);
     this.isSettled = true;
-    this.onSettled(isFulfilled, result);
+    this.onSettled(ending, error);
+    this.pipe.awaitReactions();
+    monitor.publish(event);
   }
 
-  /** @param {unknown} error */
-  fail(error) {
-    this.settle(false, error);
-    this.pipe.awaitReactions();
+  /**
+   * @param {Error} error
+   * @param {Ending} ending
+   */
+  reject(error, ending) {
+    this.fail(this.tag(error), ending);
+  }
+
+  /** @param {Error} error */
+  tag(error) {
+    return tagged(error, this.details(), false);
+  }
+
+  key() {
+    return this.options.key;
+  }
+
+  /** @returns {import('../core/monitor.js').Details} */
+  details() {
+    const { attempt, arrivedAt, ranMs = 0 } = this;
+    const label = this.options.label ?? this.method.name;
+    const startedAt = attempt?.holdsSlot ? attempt.startedAt : undefined;
+    return { label, key: this.key(), attempts: attempt?.number ?? 0, arrivedAt, startedAt, ranMs };
   }
 
   describe() {

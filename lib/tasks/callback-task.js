@@ -7,11 +7,15 @@
 
 const { AsyncResource } = require('node:async_hooks');
 const { Source, Verdict, Outcome, Permit } = require('../core/addon.js');
-const { expectFunction, raise, timeoutError, uncaught } = require('../core/errors.js');
+const { INVALID, REFUSED, expectFunction } = require('../core/errors.js');
+const { raise, tagged, timeoutError, uncaught } = require('../core/errors.js');
+const { UNKNOWN_PUSH } = require('../core/monitor.js');
+const { UNLISTED } = require('../core/running-tasks.js');
 const { defer, triggerId } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
+/** @typedef {import('../core/monitor.js').Ending} Ending */
 
 const { Push } = Source;
 const { Start, None, TooDeep } = Verdict;
@@ -20,6 +24,9 @@ const { Slot } = Permit;
 
 const MAX_NESTED_FAILURES = 64;
 let nestedFailures = 0;
+
+/** The states of a record. A task is freed if its slot was freed by hand, and overdue once its time is up. */
+const [PENDING, FREED, OVERDUE] = [0, 1, 2];
 
 /** Stands in for a callback that was left out. */
 function noCallback() {}
@@ -34,7 +41,8 @@ function noCallback() {}
  */
 function push(pipe, method, callback, count, first, second) {
   const answer = pipe.submit(Push);
-  if (answer === Start) run(pipe, Slot, null, false, method, callback, count, first, second);
+  if (answer === Start && !pipe.monitor.isOn())
+    run(pipe, Slot, null, false, method, callback, count, first, second);
   else pipe.admit(new CallbackTask(method, callback, count, first, second), answer);
 }
 
@@ -42,7 +50,7 @@ function push(pipe, method, callback, count, first, second) {
  * Calls a task that holds a slot, and sees that the slot is freed exactly once.
  * @param {Dispatcher} pipe
  * @param {number} permit
- * @param {CallbackTask | null} tracked Null unless the scheduler tracks the task, for its timeout.
+ * @param {CallbackTask | null} record Null unless the task has a ticket, or is being timed.
  * @param {boolean} hasWaited Whether the caller of `push` is gone, and cannot be thrown to.
  * @param {Function} method
  * @param {Function} callback
@@ -50,20 +58,27 @@ function push(pipe, method, callback, count, first, second) {
  * @param {any} first
  * @param {unknown} second
  */
-function run(pipe, permit, tracked, hasWaited, method, callback, count, first, second) {
+function run(pipe, permit, record, hasWaited, method, callback, count, first, second) {
+  let index = record === null ? pipe.monitor.running.add(callback) : record.index;
   let holdsSlot = true;
   let hasCalledBack = false;
 
   /** @param {unknown[]} args */
   function done(...args) {
-    if (tracked !== null && tracked.hasTimedOut) return tracked.endLate(pipe, args[0]);
+    if (record !== null && record.state === OVERDUE) return record.endLate(pipe, args[0]);
+    if (!holdsSlot) return pipe.finish(None, callback, args);
+    const isListed = pipe.monitor.running.remove(index, record ?? callback);
+    if (isListed) index = UNLISTED;
+    else if (pipe.monitor.running.wasGivenUp(index, callback)) return reportLate(pipe, args[0]);
     const outcome = args[0] ? pipe.outcomeOf(args[0]) : Fulfilled;
-    const answer = holdsSlot ? pipe.complete(tracked?.ticket ?? permit, outcome) : None;
+    const answer = pipe.complete(record === null ? permit : record.ticket, outcome);
     if (answer === TooDeep) deferCall(done, args);
     hasCalledBack = true;
     if (answer === TooDeep) return;
     holdsSlot = false;
-    pipe.finish(answer, callback, args);
+    if (isListed && outcome === Fulfilled && !pipe.monitor.isOn())
+      pipe.finish(answer, callback, args);
+    else finishAndReport(pipe, answer, isListed ? (record ?? UNKNOWN_PUSH) : null, callback, args);
   }
 
   try {
@@ -72,15 +87,43 @@ function run(pipe, permit, tracked, hasWaited, method, callback, count, first, s
     else if (count === 2) method.call(null, first, second, done);
     else method.call(null, ...first, done);
   } catch (error) {
-    const hasEnded = hasCalledBack || tracked?.hasTimedOut;
-    tracked?.endLate(pipe, null);
+    const hasEnded = hasCalledBack || record?.state === OVERDUE;
+    record?.endLate(pipe, null);
     if (hasWaited) return deliverThrow(error, hasEnded ? null : done, callback);
     if (!hasEnded) {
       holdsSlot = false;
+      const isListed = pipe.monitor.running.remove(index, record ?? callback);
+      const event = isListed ? pipe.monitor.record(record ?? UNKNOWN_PUSH, 'failed', error) : null;
       pipe.release(permit, Failed);
+      pipe.monitor.publish(event);
     }
     throw error;
   }
+}
+
+/**
+ * @param {Dispatcher} pipe
+ * @param {number} answer
+ * @param {import('../core/monitor.js').Described | null} task Null if it was reported when its slot was freed by hand.
+ * @param {Function} callback
+ * @param {unknown[]} args
+ */
+function finishAndReport(pipe, answer, task, callback, args) {
+  const event = task && pipe.monitor.record(task, args[0] ? 'failed' : 'fulfilled', args[0]);
+  const report = () => {
+    if (task === null) require('../original/freed-slots.js').forgetFreed(pipe, 'fulfilled');
+    pipe.monitor.publish(event);
+    callback.apply(null, args);
+  };
+  pipe.finish(answer, report, []);
+}
+
+/**
+ * @param {Dispatcher} pipe
+ * @param {unknown} error
+ */
+function reportLate(pipe, error) {
+  if (error) pipe.emitOutdated(error);
 }
 
 /**
@@ -102,7 +145,7 @@ function deliverThrow(error, done, callback) {
   if (done === null || callback === noCallback) raise(error);
 }
 
-/** The record of a pushed task that waits or is tracked. One that just starts needs none. */
+/** The record of a pushed task that waits, is tracked or is timed. One that just starts needs none. */
 class CallbackTask extends AsyncResource {
   /**
    * @param {Function} method
@@ -121,7 +164,9 @@ class CallbackTask extends AsyncResource {
     this.ticket = 0;
     /** @type {unknown} The pipe's when the task started. */
     this.timeout = null;
-    this.hasTimedOut = false;
+    /** Among the running tasks. */
+    this.index = UNLISTED;
+    this.state = PENDING;
   }
 
   /**
@@ -165,6 +210,18 @@ class CallbackTask extends AsyncResource {
     return { method: this.method, args: [...this.args(), this.callback] };
   }
 
+  /** Few tasks need the field, and each would be larger with it. @param {number} time */
+  setArrivalTime(time) {
+    this.arrivedAt = time;
+  }
+
+  /** @returns {import('../core/monitor.js').Details} */
+  details() {
+    const { method, index, arrivedAt, startedAt } = this;
+    const attempts = index === UNLISTED ? 0 : 1;
+    return { label: method.name, key: undefined, attempts, arrivedAt, startedAt, ranMs: 0 };
+  }
+
   /**
    * @param {Dispatcher} pipe
    * @param {number} permit
@@ -172,16 +229,42 @@ class CallbackTask extends AsyncResource {
    */
   start(pipe, permit, hasWaited) {
     const { method, callback, count, first, second } = this;
-    if (permit >= 0) this.timeout = pipe.givenTimeout();
-    run(pipe, permit, permit >= 0 ? this : null, hasWaited, method, callback, count, first, second);
+    const record = permit >= 0 || pipe.monitor.isOn() ? this.keep(pipe, permit) : null;
+    run(pipe, permit, record, hasWaited, method, callback, count, first, second);
+  }
+
+  /**
+   * @param {Dispatcher} pipe
+   * @param {number} permit
+   */
+  keep(pipe, permit) {
+    this.ticket = permit;
+    this.timeout = pipe.givenTimeout();
+    this.index = pipe.monitor.running.add(this);
+    if (pipe.monitor.isOn()) this.startedAt = pipe.scheduler.now();
+    return this;
   }
 
   /** @param {Dispatcher} pipe */
   timeOut(pipe) {
-    this.hasTimedOut = true;
+    const error = this.tag(timeoutError(this.timeout, this.method, this.args(), true));
+    const event = this.state === PENDING ? pipe.monitor.record(this, 'timedOut', error) : null;
+    this.state = OVERDUE;
     if (pipe.policies.onTimeout === 'hold') pipe.countTimeout(this.ticket);
     else this.release(pipe, Outcome.TimedOut);
-    this.fail(timeoutError(this.timeout, this.method, this.args(), true));
+    pipe.monitor.publish(event);
+    this.callback.call(null, error);
+  }
+
+  /**
+   * @param {Error} error The deadline of a shutdown has come.
+   * @param {Dispatcher} pipe
+   */
+  giveUp(error, pipe) {
+    const isSettled = this.state === OVERDUE;
+    this.state = OVERDUE;
+    this.release(pipe, Outcome.Late);
+    if (!isSettled) pipe.deliver(this, () => this.reject(error, 'aborted', pipe));
   }
 
   /**
@@ -190,8 +273,8 @@ class CallbackTask extends AsyncResource {
    * @param {unknown} error
    */
   endLate(pipe, error) {
-    if (this.hasTimedOut && this.ticket >= 0) this.release(pipe, Outcome.Late);
-    if (error) pipe.emitOutdated(error);
+    if (this.state === OVERDUE && this.ticket !== NO_TICKET) this.release(pipe, Outcome.Late);
+    reportLate(pipe, error);
   }
 
   /**
@@ -202,22 +285,46 @@ class CallbackTask extends AsyncResource {
     // The release may be deferred, and must not be asked for again meanwhile.
     const { ticket } = this;
     this.ticket = NO_TICKET;
+    pipe.monitor.running.remove(this.index, this);
     pipe.release(ticket, outcome);
   }
 
-  /** @param {unknown} error */
-  fail(error) {
-    this.callback.call(null, error);
+  /** Returns whether it was unsettled. */
+  noteFreed() {
+    if (this.state === OVERDUE) return false;
+    this.state = FREED;
+    return true;
   }
 
-  /** @param {unknown} error */
-  failInvalid(error) {
-    if (this.callback === noCallback) throw error;
-    // A callback that pushes again on an error would otherwise overflow the stack.
-    if (nestedFailures >= MAX_NESTED_FAILURES) return void setTimeout(() => this.fail(error));
+  /** @param {Error} error */
+  tag(error) {
+    return tagged(error, this.details(), true);
+  }
+
+  /**
+   * Settles it without a word to its callback.
+   * @param {Dispatcher} pipe
+   * @param {Ending} ending
+   * @param {unknown} error
+   */
+  report(pipe, ending, error) {
+    pipe.monitor.publish(pipe.monitor.record(this, ending, error));
+  }
+
+  /**
+   * @param {Error & { code?: string }} error
+   * @param {Ending} ending
+   * @param {Dispatcher} pipe
+   */
+  reject(error, ending, pipe) {
+    this.report(pipe, ending, this.tag(error));
+    if (error.code === INVALID && this.callback === noCallback) throw error;
+    // A callback that pushes again on an error would overflow the stack. A refusal is as in the original.
+    if (nestedFailures >= MAX_NESTED_FAILURES && error.code !== REFUSED)
+      return void setTimeout(() => this.callback.call(null, error));
     nestedFailures++;
     try {
-      this.fail(error);
+      this.callback.call(null, error);
     } finally {
       nestedFailures--;
     }

@@ -2,17 +2,18 @@
 
 // `add` and `wrap`: tasks whose result goes to a promise.
 
-const { Source } = require('../core/addon.js');
+const { Layout, Source, Verdict } = require('../core/addon.js');
 const { expectFunction } = require('../core/errors.js');
 const { checkStack } = require('../core/stack.js');
-const { PLAIN, parseTaskOptions } = require('../options/task-options.js');
+const { PLAIN, TaskOptions, parseTaskOptions } = require('../options/task-options.js');
 const { AsyncTask } = require('./async-task.js');
 const { subscribe, unsubscribe } = require('./signals.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
-/** @typedef {import('../options/task-options.js').TaskOptions} TaskOptions */
 
 const { Add } = Source;
+const { Queued } = Verdict;
+const { VerdictMask } = Layout;
 
 class PromiseTask extends AsyncTask {
   /**
@@ -21,7 +22,7 @@ class PromiseTask extends AsyncTask {
    * @param {TaskOptions} options
    */
   constructor(pipe, method, options) {
-    super(pipe, method, options === PLAIN ? PLAIN : options.neededLater(pipe.policies), null);
+    super(pipe, method, options, null);
     /** @type {any} */
     this.resolvePromise = null;
     /** @type {any} */
@@ -30,45 +31,69 @@ class PromiseTask extends AsyncTask {
 
   /**
    * It throws only if the stack is nearly full, and then leaves no trace.
-   * @param {TaskOptions} options With no function among them.
+   * @param {import('../options/pipe-policies.js').Policies} policies
    * @returns {Promise<unknown>}
    */
-  submit(options) {
-    const { pipe } = this;
-    const { signal } = options;
+  submit(policies) {
     const promise = new Promise((resolve, reject) => {
       this.resolvePromise = resolve;
       this.rejectPromise = reject;
     });
-    if (signal !== undefined) checkStack();
-    if (signal?.aborted) {
-      pipe.countAbort();
-      this.fail(signal.reason);
-      return promise;
+    if (this.options === PLAIN && !policies.shapesTasks) this.admit(this.pipe.submit(Add));
+    else this.submitWithOptions(policies);
+    return promise;
+  }
+
+  /** @param {import('../options/pipe-policies.js').Policies} policies */
+  submitWithOptions(policies) {
+    const { pipe } = this;
+    const { signal } = this.options;
+    try {
+      if (this.options.varying !== undefined) this.options = this.options.forArguments(this.args());
+      if (policies.shapesTasks) this.options = this.options.under(policies);
+    } catch (error) {
+      checkStack();
+      return this.fail(error, 'failed');
     }
+    if (signal !== undefined) checkStack();
+    if (signal?.aborted) return this.fail(signal.reason, 'aborted');
     if (signal !== undefined) subscribe(signal, this);
     try {
-      this.admit(options.isPlain ? pipe.submit(Add) : pipe.submitWith(Add, options, 0), options);
+      const answer = pipe.submitWith(Add, this.options, 0);
+      if ((answer & VerdictMask) === Queued && this.options.isRedundant(policies))
+        this.options = PLAIN;
+      this.admit(answer);
     } catch (overflow) {
       if (signal !== undefined) unsubscribe(signal, this);
       throw overflow;
     }
-    return promise;
+  }
+
+  key() {
+    const isWithScheduler = this.options === PLAIN && this.ticket >= 0;
+    return isWithScheduler
+      ? (this.pipe.scheduler.native().keyOf(this.ticket) ?? undefined)
+      : this.options.key;
+  }
+
+  onCancel() {
+    const key = this.key();
+    if (key !== this.options.key) this.options = new TaskOptions().finish(null, null, key);
   }
 
   /**
-   * @param {boolean} isFulfilled
+   * @param {import('../core/monitor.js').Ending} ending
    * @param {unknown} result
    */
-  onSettled(isFulfilled, result) {
+  onSettled(ending, result) {
     if (this.options.signal !== undefined) unsubscribe(this.options.signal, this);
-    if (isFulfilled) this.resolvePromise(result);
+    if (ending === 'fulfilled') this.resolvePromise(result);
     else this.rejectPromise(result);
   }
 
   /** @param {unknown} reason */
   abort(reason) {
-    this.fail(reason);
+    this.fail(reason, 'aborted');
     this.interrupt(reason);
     this.pipe.advance();
   }
@@ -116,11 +141,10 @@ function add(pipe, method, given) {
   try {
     expectFunction('fn', method);
     if (given !== undefined) options = parseTaskOptions(given, pipe.policies, false);
-    if (pipe.policies.shapesTasks) options = options.under(pipe.policies);
   } catch (error) {
     return rejected(error);
   }
-  return new PromiseTask(pipe, method, options).submit(options);
+  return new PromiseTask(pipe, method, options).submit(pipe.policies);
 }
 
 /**
@@ -130,21 +154,14 @@ function add(pipe, method, given) {
  */
 function wrap(pipe, method, given) {
   expectFunction('fn', method);
-  const varying = parseTaskOptions(given, pipe.policies, true);
+  const options = parseTaskOptions(given, pipe.policies, true);
   /**
    * @this {unknown}
    * @param {unknown[]} args
    */
   return function (...args) {
-    let options;
-    try {
-      options = varying.forArguments(args);
-      if (pipe.policies.shapesTasks) options = options.under(pipe.policies);
-    } catch (error) {
-      return rejected(error);
-    }
-    return new WrappedCall(pipe, method, options, this, args).submit(options);
+    return new WrappedCall(pipe, method, options, this, args).submit(pipe.policies);
   };
 }
 
-module.exports = { add, wrap };
+module.exports = { PromiseTask, add, wrap, rejected };

@@ -45,6 +45,11 @@ impl Now for &LazyNow<'_> {
     fn read(self) -> Time {
         *self.1.get_or_init(|| self.0.read())
     }
+
+    #[inline(always)]
+    fn read_coarse(self) -> Time {
+        self.0.read_coarse()
+    }
 }
 
 impl Driver {

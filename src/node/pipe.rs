@@ -3,8 +3,9 @@
 
 use std::rc::Rc;
 
+use bagpipe_core::protocol::key_text;
 use bagpipe_core::{Now, Span, Ticket, Time, TimerChange};
-use napi::bindgen_prelude::Object;
+use napi::bindgen_prelude::{Object, Utf16String};
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
@@ -63,6 +64,16 @@ impl Pipe {
     #[napi(catch_unwind)]
     pub fn waiting_tickets(&self) -> Result<Vec<u32>> {
         self.with(|driver| numbers(driver.scheduler().waiting_tickets()))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn key_of(&self, ticket: u32) -> Result<Option<Utf16String>> {
+        self.with(|driver| {
+            driver
+                .scheduler()
+                .key_of(Ticket(ticket))
+                .map(|name| key_text(name).collect::<Vec<_>>().into())
+        })
     }
 
     /// The old ticket for each new one, or null if the pipe had no memory to give back.

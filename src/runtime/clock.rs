@@ -19,6 +19,27 @@ fn real_time() -> Time {
     Time::ORIGIN + ORIGIN.elapsed().into()
 }
 
+/// Linux keeps the time of its last tick, 1 to 10 ms ago, which is several times as quick to read.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+fn coarse_time() -> Time {
+    use rustix::time::{ClockId, clock_gettime};
+
+    fn read(clock: ClockId) -> Time {
+        let time = clock_gettime(clock);
+        Time::ORIGIN + std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).into()
+    }
+    // `Instant` is on the same clock, but does not show its reading.
+    static OFFSET: LazyLock<Span> = LazyLock::new(|| {
+        let elapsed = real_time();
+        read(ClockId::Monotonic) - elapsed
+    });
+    Time::ORIGIN + (read(ClockId::MonotonicCoarse) - (Time::ORIGIN + *OFFSET))
+}
+
+#[cfg(not(target_os = "linux"))]
+use real_time as coarse_time;
+
 impl Clock {
     /// The same for every thread of the process.
     pub const REAL: Self = Self::Running { base: Time::ORIGIN, since: Time::ORIGIN };
@@ -31,6 +52,14 @@ impl Clock {
         };
     }
 
+    #[inline(always)]
+    fn at(&self, real_time: fn() -> Time) -> Time {
+        match *self {
+            Self::Running { base, since } => base + (real_time() - since),
+            Self::Frozen { base } => base,
+        }
+    }
+
     pub fn advance(&mut self, span: Span) {
         let (Self::Running { base, .. } | Self::Frozen { base }) = self;
         *base = *base + span;
@@ -40,9 +69,11 @@ impl Clock {
 impl Now for &Clock {
     #[inline(never)]
     fn read(self) -> Time {
-        match *self {
-            Clock::Running { base, since } => base + (real_time() - since),
-            Clock::Frozen { base } => base,
-        }
+        self.at(real_time)
+    }
+
+    #[inline(always)]
+    fn read_coarse(self) -> Time {
+        self.at(coarse_time)
     }
 }

@@ -8,21 +8,19 @@ pub enum Outcome {
     /// It failed in a way that shows the service to be overloaded.
     Overloaded,
     TimedOut,
-    /// It has kept its slot past a timeout, which was counted by `count_timeout`.
+    /// It adds to no total: its timeout was counted by `count_timeout`, or a shutdown gave it up.
     Late,
 }
 
-/// Counts since the pipe was made. Each only ever rises.
+/// Attempts since the pipe was made. Each only ever rises.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     pub started: u64,
+    /// The part of `started` that were not a task's first attempt.
+    pub retried: u64,
     /// Attempts that ended in time, well or not.
     pub finished: u64,
     pub timed_out: u64,
-    /// Tasks that waited longer than `max_wait`.
-    pub expired: u64,
-    pub refused: u64,
-    pub aborted: u64,
 }
 
 impl Totals {

@@ -89,6 +89,11 @@ impl From<Span> for Duration {
 /// The present, read only when it is needed: reading a real clock costs more than most decisions.
 pub trait Now: Copy {
     fn read(self) -> Time;
+
+    /// A reading that costs less, and may be a few milliseconds early.
+    fn read_coarse(self) -> Time {
+        self.read()
+    }
 }
 
 impl Now for Time {

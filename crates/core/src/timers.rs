@@ -1,4 +1,4 @@
-//! The pending timers of a pipe: at most one for each task, and one for each key.
+//! The pending timers of a pipe: at most one for each task, one for each key, and one for a shutdown.
 //!
 //! Under a test's fake timers, a task's timer must fire exactly when a `setTimeout` would. So task
 //! timers can be exported: the host then sets one timer for each, and reports each that fires.
@@ -16,13 +16,15 @@ pub enum Timer {
     KeyOpening(KeyId),
     /// The gates of a key may have nothing left to remember.
     KeyExpiry(KeyId),
+    /// A shutdown stops waiting for the tasks that run.
+    Shutdown,
 }
 
 impl Timer {
     /// The same kind of timer, for a key that has been renumbered.
     pub fn with_key(self, renumber: impl FnOnce(KeyId) -> KeyId) -> Self {
         match self {
-            Self::Task(_) => self,
+            Self::Task(_) | Self::Shutdown => self,
             Self::KeyOpening(id) => Self::KeyOpening(renumber(id)),
             Self::KeyExpiry(id) => Self::KeyExpiry(renumber(id)),
         }

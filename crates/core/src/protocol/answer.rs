@@ -1,6 +1,6 @@
 //! A decision in one integer: from the lowest bit, a `Verdict`, four `Flag`s and a ticket.
 
-use super::codes::{Flag, TICKET_SHIFT, VERDICT_MASK, Verdict};
+use super::codes::{Flag, Reason, TICKET_SHIFT, VERDICT_MASK, Verdict};
 use crate::scheduler::{Admission, Event, Permit};
 use crate::task::Ticket;
 
@@ -41,6 +41,7 @@ impl From<Event> for Answer {
             Event::Ready(ticket) => Self::new(Verdict::Ready, ticket),
             Event::Expired(ticket) => Self::new(Verdict::Expired, ticket),
             Event::TimedOut(ticket) => Self::new(Verdict::TimedOut, ticket),
+            Event::Overdue => Verdict::Overdue.into(),
         }
     }
 }
@@ -48,14 +49,17 @@ impl From<Event> for Answer {
 impl From<Admission> for Answer {
     #[inline(always)]
     fn from(admission: Admission) -> Self {
+        let rejected = |reason| Self::new(Verdict::Rejected, Ticket(reason as u32));
         match admission {
             Admission::Start(permit) => Event::Start(Ticket(0), permit).into(),
             Admission::Queued(ticket) => Self::new(Verdict::Queued, ticket),
             Admission::Ready => Verdict::Ready.into(),
-            Admission::Refused => Verdict::Refused.into(),
-            Admission::TooHeavy => Verdict::TooLarge.into(),
-            Admission::TooCostly(_) => Self::new(Verdict::TooLarge, Ticket(1)),
-            Admission::InvalidLimit => Verdict::InvalidLimit.into(),
+            Admission::Refused => rejected(Reason::QueueFull),
+            Admission::Closed => rejected(Reason::Closed),
+            Admission::Expired => rejected(Reason::MayNotWait),
+            Admission::TooHeavy => rejected(Reason::TooHeavy),
+            Admission::TooCostly(_) => rejected(Reason::TooCostly),
+            Admission::InvalidLimit => rejected(Reason::InvalidLimit),
         }
     }
 }

@@ -62,9 +62,11 @@ codes! {
         SetActive,
         /// (1 to start, or 0 to queue): a push that ignores the limits.
         Force,
-        /// (ticket, 1 if it is refused): forgets a waiting task.
+        /// (ticket): forgets a waiting task.
         Cancel,
-        CountAbort,
+        /// [milliseconds until `Verdict::Overdue`]
+        ShutDown,
+        CancelShutdownDeadline,
         /// (ticket): it has timed out, and keeps its slot.
         CountTimeout,
         /// (ticket) [milliseconds]: pauses the task's key, or the pipe if it has none.
@@ -84,6 +86,8 @@ codes! {
         Fire,
         /// (count): the first number becomes that `Count`.
         Read,
+        /// Sets the register of the time.
+        ReadClock,
         /// (_, key): the first two numbers become how many of its tasks run, and how many wait.
         ReadKey,
         /// Writes the state of a pipe without tickets to the numbers. The ticket of a `Saved` answer is how many.
@@ -127,12 +131,12 @@ codes! {
         /// The map whose probe this is may pull an item.
         Ready,
         Queued,
-        Refused,
-        /// The ticket is 0 for its weight, or 1 for its cost, whose limit is then the first number.
-        TooLarge,
-        InvalidLimit,
+        /// The task is turned away on arrival. The ticket is the `Reason`.
+        Rejected,
         Expired,
         TimedOut,
+        /// The deadline of a shutdown has come.
+        Overdue,
         None,
         /// As `Ready`, but the probe stays queued. Submit an item with its arrival, or ask `Op::Next`.
         Refill,
@@ -148,6 +152,18 @@ codes! {
 }
 
 codes! {
+    Reason {
+        QueueFull,
+        Closed,
+        MayNotWait,
+        TooHeavy,
+        /// The limit that its cost is above is the first number.
+        TooCostly,
+        InvalidLimit,
+    }
+}
+
+codes! {
     Count {
         Active,
         Running,
@@ -155,11 +171,9 @@ codes! {
         Waiting,
         Backlog,
         Started,
+        Retried,
         Finished,
         TimedOut,
-        Expired,
-        Refused,
-        Aborted,
         IsIdle,
         IsPaused,
         IsFifo,
@@ -195,7 +209,7 @@ pub const OUTCOMES: [Outcome; 5] =
     [Outcome::Fulfilled, Outcome::Failed, Outcome::Overloaded, Outcome::TimedOut, Outcome::Late];
 
 /// Every name and its value, by group.
-pub fn constants() -> [(&'static str, Vec<(String, i32)>); 8] {
+pub fn constants() -> [(&'static str, Vec<(String, i32)>); 9] {
     fn in_order(names: impl IntoIterator<Item = impl ToString>) -> Vec<(String, i32)> {
         names.into_iter().map(|name| name.to_string()).zip(0..).collect()
     }
@@ -218,6 +232,7 @@ pub fn constants() -> [(&'static str, Vec<(String, i32)>); 8] {
     [
         ("Op", in_order(Op::NAMES)),
         ("Verdict", in_order(Verdict::NAMES)),
+        ("Reason", in_order(Reason::NAMES)),
         ("Count", in_order(Count::NAMES)),
         ("Source", in_order(SOURCES.map(|source| format!("{source:?}")))),
         ("Outcome", in_order(OUTCOMES.map(|outcome| format!("{outcome:?}")))),

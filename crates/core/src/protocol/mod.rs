@@ -9,6 +9,7 @@ mod port;
 mod registers;
 
 pub use answer::Answer;
-pub use codes::{Flag, Op, STACK_TO_FINISH, Verdict, constants};
+pub use codes::{Flag, Op, Reason, STACK_TO_FINISH, Verdict, constants};
+pub use operands::key_text;
 pub use port::Port;
 pub use registers::Registers;

@@ -50,6 +50,19 @@ impl KeyText {
     }
 }
 
+/// The UTF-16 code units that `KeyText` made these bytes of.
+pub fn key_text(mut bytes: &[u8]) -> impl Iterator<Item = u16> {
+    std::iter::from_fn(move || {
+        let unit;
+        (unit, bytes) = match *bytes {
+            [0xFF, high, low, ref rest @ ..] => (u16::from_be_bytes([high, low]), rest),
+            [byte, ref rest @ ..] => (byte.into(), rest),
+            [] => return None,
+        };
+        Some(unit)
+    })
+}
+
 fn unless_nan(number: f64) -> Option<f64> {
     (!number.is_nan()).then_some(number)
 }

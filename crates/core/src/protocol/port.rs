@@ -39,7 +39,7 @@ impl Port {
                 self.scheduler.complete(permit, *OUTCOMES.get(second as usize)?, now)?;
                 let may_refill =
                     op == Op::CompleteItem && self.scheduler.only_a_probe_can_start(now);
-                Some(if may_refill { Verdict::Refill.into() } else { self.next(now) })
+                Some(if may_refill { Verdict::Refill.into() } else { self.next(registers, now) })
             }
             _ => self.execute_other(op, registers, now),
         }
@@ -59,12 +59,12 @@ impl Port {
                 let options = operands::task_options(registers, key, &self.overrides)?;
                 return submit(scheduler, first, options, registers, now);
             }
-            Op::Next => return Some(self.next(now)),
+            Op::Next => return Some(self.next(registers, now)),
             Op::Retry => {
                 let (outcome, jitter) =
                     (*OUTCOMES.get(second as usize)?, self.jitter.f64_inclusive());
                 scheduler.retry(ticket, outcome, &operands::retry(registers), jitter, now)?;
-                return Some(self.next(now));
+                return Some(self.next(registers, now));
             }
             Op::Confirm => scheduler.confirm_start(now)?,
             Op::Configure => scheduler.configure(operands::settings(registers)?, now),
@@ -88,8 +88,9 @@ impl Port {
                 let must_confirm = answer.is_start() && scheduler.needs_confirmation();
                 return Some(answer.with(Flag::Confirm, must_confirm));
             }
-            Op::Cancel => scheduler.cancel(ticket, second == 1, now)?,
-            Op::CountAbort => scheduler.count_abort(),
+            Op::Cancel => scheduler.cancel(ticket, now)?,
+            Op::ShutDown => scheduler.shut_down(until(), now.read()),
+            Op::CancelShutdownDeadline => scheduler.cancel_shutdown_deadline(),
             Op::CanRetry => {
                 registers.set_numbers([scheduler.can_retry(ticket, number as u32).into()]);
             }
@@ -101,6 +102,7 @@ impl Port {
             Op::FireDue => return event(scheduler.fire_due(self.woke_at)),
             Op::Fire => return event(scheduler.fire(ticket, now)),
             Op::Read => _ = registers.set_numbers([read(scheduler, Count::decode(first)?, now)]),
+            Op::ReadClock => registers.set_time(now.read()),
             Op::ReadKey => {
                 let counts = scheduler.key_counts(self.key.read(registers, second)?);
                 registers.set_numbers(counts.map(f64::from));
@@ -119,12 +121,15 @@ impl Port {
     }
 
     #[inline(always)]
-    fn next(&mut self, now: impl Now) -> Answer {
+    fn next(&mut self, registers: &Registers, now: impl Now) -> Answer {
         let Some(event) = self.scheduler.start_next(now) else {
             return if self.scheduler.take_idle() { Verdict::Idle } else { Verdict::None }.into();
         };
         let answer = Answer::from(event);
         if answer.is_start() {
+            if self.scheduler.has_queued_promises() {
+                registers.set_time(now.read_coarse());
+            }
             return started(&mut self.scheduler, answer, now);
         }
         // The slot is still free, or the next call finds that the pipe is idle.
@@ -159,6 +164,9 @@ fn submit(
     }
     let answer = Answer::from(admission);
     if answer.is_start() {
+        if source != Source::Push {
+            registers.set_time(now.read_coarse());
+        }
         return Some(started(scheduler, answer, now));
     }
     let is_full = matches!(source, Source::Push | Source::Add) && scheduler.backlog() > 1;
@@ -182,11 +190,9 @@ fn read(scheduler: &Scheduler, count: Count, now: impl Now) -> f64 {
         Count::Waiting => scheduler.waiting() as u64,
         Count::Backlog => scheduler.backlog() as u64,
         Count::Started => totals.started,
+        Count::Retried => totals.retried,
         Count::Finished => totals.finished,
         Count::TimedOut => totals.timed_out,
-        Count::Expired => totals.expired,
-        Count::Refused => totals.refused,
-        Count::Aborted => totals.aborted,
         Count::IsIdle => scheduler.is_idle().into(),
         Count::IsPaused => scheduler.is_paused(now).into(),
         Count::IsFifo => scheduler.is_fifo().into(),

@@ -3,6 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
+use crate::time::Time;
+
 pub const INTEGERS: usize = 4;
 pub const NUMBERS: usize = 1024;
 pub const TEXT: usize = 256;
@@ -13,6 +15,8 @@ pub struct Registers {
     /// The `Op`, which the `Answer` replaces; the id of the pipe; and two operands.
     integers: [AtomicU32; INTEGERS],
     numbers: [AtomicU64; NUMBERS],
+    /// In milliseconds. `Op::ReadClock` sets it, and the start of a promise task sets it coarsely.
+    time: AtomicU64,
     /// UTF-16 code units.
     text: [AtomicU16; TEXT],
 }
@@ -45,6 +49,11 @@ impl Registers {
             self.numbers.get(count)?.store(number.to_bits(), Relaxed);
             Some(count + 1)
         })
+    }
+
+    #[inline(always)]
+    pub(super) fn set_time(&self, time: Time) {
+        self.time.store(time.as_millis().to_bits(), Relaxed);
     }
 
     pub(super) fn text(&self, length: usize) -> impl Iterator<Item = u16> {

@@ -34,6 +34,12 @@ pub struct Key {
     pub timed: Option<Box<TimedGates>>,
 }
 
+impl Key {
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+}
+
 /// A key's gates, and the timer that says when to look at them again.
 pub struct TimedGates {
     pub gates: Gates,

@@ -6,7 +6,7 @@ use super::Scheduler;
 use crate::policies::adaptive::Adaptive;
 use crate::policies::fair::Turn;
 use crate::settings::Settings;
-use crate::task::{Arrival, Source, Ticket};
+use crate::task::{Arrival, Ticket};
 use crate::time::{Now, Time};
 use crate::timers::TimerChange;
 
@@ -70,18 +70,11 @@ impl Scheduler {
         self.change_gates_by_name(key, now, |gates, _| gates.pause.resume());
     }
 
-    /// Forgets a waiting task, and counts it as refused or else as aborted. `None` for any other ticket.
-    pub fn cancel(&mut self, ticket: Ticket, is_refused: bool, now: impl Now) -> Option<()> {
-        let source = self.table.get(ticket).filter(|task| task.is_waiting())?.source;
+    /// Forgets a waiting task. `None` for any other ticket.
+    pub fn cancel(&mut self, ticket: Ticket, now: impl Now) -> Option<()> {
+        self.table.get(ticket).filter(|task| task.is_waiting())?;
         self.remove_waiting(ticket, now);
-        let total = if is_refused { &mut self.totals.refused } else { &mut self.totals.aborted };
-        *total += u64::from(source != Source::MapProbe);
         Some(())
-    }
-
-    /// Counts the abort of a task that does not wait: it runs, or was aborted before it arrived.
-    pub fn count_abort(&mut self) {
-        self.totals.aborted += 1;
     }
 
     /// Whether the host keeps the timers of tasks, and calls `fire` for each.

@@ -52,6 +52,12 @@ impl Scheduler {
         self.is_idle() && std::mem::take(&mut self.was_busy)
     }
 
+    /// If not, every task that has waited was pushed.
+    #[inline(always)]
+    pub fn has_queued_promises(&self) -> bool {
+        self.has_queued_promises
+    }
+
     pub fn totals(&self) -> Totals {
         self.totals
     }

@@ -65,6 +65,7 @@ impl Scheduler {
     pub fn can_retry(&self, ticket: Ticket, retries: u32) -> bool {
         let task = self.table.get(ticket);
         task.is_some_and(|task| !task.is_waiting() && task.retries_spent < retries)
+            && !self.is_closed()
     }
 
     /// Ends a failed attempt in place of `complete`. The task backs off, holding no slot, and then joins
@@ -83,7 +84,7 @@ impl Scheduler {
         let backoff = retry.backoff(task.retries_spent, jitter);
         (task.state, task.retries_spent) = (State::BackingOff, task.retries_spent + 1);
         self.backing_off += 1;
-        self.was_busy = true;
+        (self.was_busy, self.has_queued_promises) = (true, true);
         self.set_timer(ticket, backoff, now);
         Some(())
     }

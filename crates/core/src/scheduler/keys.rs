@@ -4,7 +4,7 @@ use super::Scheduler;
 use crate::policies::gates::{Gates, Rate};
 use crate::policies::per_key::Overrides;
 use crate::queue::keys::{Key, TimedGates};
-use crate::task::{KeyId, Source, Task};
+use crate::task::{KeyId, Source, Task, Ticket};
 use crate::time::{Now, Time};
 use crate::timers::Timer;
 
@@ -131,6 +131,11 @@ impl Scheduler {
                 _ => return,
             }
         }
+    }
+
+    /// The name of a task's key.
+    pub fn key_of(&self, ticket: Ticket) -> Option<&[u8]> {
+        Some(self.queue.keys[self.table.get(ticket)?.key?].name())
     }
 
     /// How many tasks of a key run, and how many are queued or backing off.

@@ -15,6 +15,7 @@ impl Scheduler {
     pub fn submit(&mut self, source: Source, options: &TaskOptions, now: impl Now) -> Admission {
         let mut task = self.new_task(source, options);
         match self.slots.mode() {
+            _ if self.is_closed() => return Admission::Closed,
             Mode::Limited if task.weight.slots() > self.slots.ceiling() => {
                 return Admission::TooHeavy;
             }
@@ -41,8 +42,10 @@ impl Scheduler {
             is_next && self.account.is_some() && self.are_gates_open(task.cost, now);
         if self.refuses(&task, can_start || may_get_credit) {
             self.leave_key(&task);
-            self.totals.refused += 1;
             Admission::Refused
+        } else if !(can_start || may_get_credit) && self.may_not_wait(source, options) {
+            self.leave_key(&task);
+            Admission::Expired
         } else if !can_start {
             Admission::Queued(self.enqueue(task, options.max_wait, now))
         } else if source == Source::MapProbe {
@@ -80,9 +83,16 @@ impl Scheduler {
             || self.table.is_full()
     }
 
+    /// A push expires by its timer instead, so that its callback is not called before `push` returns.
+    #[inline(always)]
+    fn may_not_wait(&self, source: Source, options: &TaskOptions) -> bool {
+        source == Source::Add && options.max_wait.unwrap_or(self.settings.max_wait) == Span::ZERO
+    }
+
     #[inline(always)]
     pub(super) fn enqueue(&mut self, task: Task, max_wait: Option<Span>, now: impl Now) -> Ticket {
         self.was_busy = true;
+        self.has_queued_promises |= task.source != Source::Push;
         let ticket = self.table.insert(task);
         self.insert_in_queue(ticket, now);
         let is_of_map = matches!(task.source, Source::MapItem | Source::MapProbe);
@@ -188,19 +198,17 @@ impl Scheduler {
         }
     }
 
-    /// The promise tasks of a shared pipe are tracked so that a lost lease can abort their signals.
     #[inline(always)]
     fn must_track(&self, task: &Task) -> bool {
         (task.weight != Weight::ONE || task.key.is_some() || task.may_retry)
-            || (self.has_start_policy
-                && (self.adaptive.is_some()
-                    || (self.account.is_some() && task.source != Source::Push)))
+            || (self.has_start_policy && self.adaptive.is_some())
     }
 
     #[inline(never)]
     fn track(&mut self, ticket: Ticket, weight: Weight, timeout: Span, now: impl Now) {
         let is_metered = weight != Weight::UNMETERED;
         self.table[ticket].state = State::Running { is_metered };
+        self.totals.retried += u64::from(self.table[ticket].retries_spent > 0);
         if let Some(adaptive) = self.adaptive.as_mut().filter(|_| is_metered) {
             adaptive.on_start(ticket, !self.slots.fit(weight), now.read());
         }
@@ -212,6 +220,10 @@ impl Scheduler {
         loop {
             match self.timers.earliest().filter(|&(deadline, _)| deadline <= now)?.1 {
                 Timer::KeyOpening(id) | Timer::KeyExpiry(id) => self.review_key(id, now),
+                Timer::Shutdown => {
+                    self.cancel_shutdown_deadline();
+                    return Some(Event::Overdue);
+                }
                 Timer::Task(ticket) => {
                     if let Some(event) = self.fire(ticket, now) {
                         return Some(event);
@@ -231,7 +243,6 @@ impl Scheduler {
             State::Vacant => None,
             State::Queued => {
                 self.remove_waiting(ticket, now);
-                self.totals.expired += 1;
                 Some(Event::Expired(ticket))
             }
             State::BackingOff => {

@@ -45,7 +45,7 @@ impl Scheduler {
         }
         self.timers.renumber(|timer| match timer {
             Timer::Task(old) => Timer::Task(new_tickets[&old]),
-            of_key => of_key.with_key(new_key),
+            other => other.with_key(new_key),
         });
         self.unconfirmed.iter_mut().for_each(|key| *key = key.map(new_key));
         self.adaptive.iter_mut().for_each(|adaptive| adaptive.renumber(&order));
@@ -55,18 +55,20 @@ impl Scheduler {
 
     /// All that the pipe remembers beyond its settings, or `None` if that is more than a few numbers.
     pub fn save(&self) -> Option<impl Iterator<Item = f64>> {
-        let is_blank =
-            self.table.is_empty() && self.queue.keys.is_empty() && self.unconfirmed.is_empty();
+        let is_blank = (self.table.is_empty() && self.queue.keys.is_empty())
+            && (self.unconfirmed.is_empty()
+                && self.shutdown_deadline.is_none_or(|at| at == Time::NEVER));
         let has_meters = self.gates.as_ref().is_some_and(|gates| gates.has_meters());
         (is_blank && !has_meters && self.account.is_none() && self.adaptive.is_none())
             .then_some(())?;
-        let Totals { started, finished, timed_out, expired, refused, aborted } = self.totals;
-        let totals = [started, finished, timed_out, expired, refused, aborted];
+        let Totals { started, retried, finished, timed_out } = self.totals;
+        let totals = [started, retried, finished, timed_out];
         let others = [
             self.last_arrival.0,
             self.last_charge.0,
             self.queue.revision().into(),
             self.was_busy.into(),
+            self.is_closed().into(),
         ];
         let counts = totals.into_iter().chain(self.slots.save()).chain(others);
         let times = self
@@ -81,12 +83,13 @@ impl Scheduler {
     /// The reverse of `save`. Call `configure` afterwards.
     pub fn restore(mut numbers: impl Iterator<Item = f64>) -> Self {
         let mut next = |()| numbers.next().unwrap_or(0.0) as u64;
-        let [started, finished, timed_out, expired, refused, aborted] = [(); 6].map(&mut next);
-        let totals = Totals { started, finished, timed_out, expired, refused, aborted };
+        let [started, retried, finished, timed_out] = [(); 4].map(&mut next);
+        let totals = Totals { started, retried, finished, timed_out };
         let slots = Slots::restore([(); 3].map(&mut next));
-        let [arrival, charge, revision, was_busy] = [(); 4].map(&mut next);
+        let [arrival, charge, revision, was_busy, is_closed] = [(); 5].map(&mut next);
         let mut scheduler = Self { totals, slots, was_busy: was_busy > 0, ..Self::default() };
         (scheduler.last_arrival.0, scheduler.last_charge.0) = (arrival, charge);
+        scheduler.shutdown_deadline = (is_closed > 0).then_some(Time::NEVER);
         scheduler.queue.restore_revision(revision as u32);
         let mut times = numbers.map(Time::from_millis);
         if let Some(pause_end) = times.next() {

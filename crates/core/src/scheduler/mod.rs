@@ -13,6 +13,7 @@ mod lifecycle;
 mod memory;
 mod original;
 mod sharing;
+mod shutdown;
 
 use crate::completion::Totals;
 use crate::policies::adaptive::Adaptive;
@@ -24,6 +25,7 @@ use crate::settings::Settings;
 use crate::slots::Slots;
 use crate::table::Table;
 use crate::task::{Arrival, KeyId, Ticket};
+use crate::time::Time;
 use crate::timers::Timers;
 
 /// Call `configure` before anything else.
@@ -47,10 +49,13 @@ pub struct Scheduler {
     /// The key of each start that waits for `confirm_start`. Starts nest, so it is a stack.
     unconfirmed: Vec<Option<KeyId>>,
     last_arrival: Arrival,
+    has_queued_promises: bool,
     backing_off: usize,
     totals: Totals,
     /// Whether it has had a task since `take_idle` last returned true.
     was_busy: bool,
+    /// Set by a shutdown: when that stops waiting for the tasks that run.
+    shutdown_deadline: Option<Time>,
     /// Tasks up to this one were waiting when `active` was overwritten. See `original.rs`.
     single_step_until: Arrival,
 }
@@ -73,13 +78,17 @@ pub enum Admission {
     Ready,
     Queued(Ticket),
     Refused,
+    /// The pipe has been shut down.
+    Closed,
+    /// It cannot start now, and may not wait.
+    Expired,
     TooHeavy,
     /// Its cost is above this limit of a quota.
     TooCostly(Cost),
     InvalidLimit,
 }
 
-/// What becomes of a task that has a ticket.
+/// What becomes of a task that has a ticket, or of them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     Start(Ticket, Permit),
@@ -89,4 +98,6 @@ pub enum Event {
     Expired(Ticket),
     /// It has run too long. It keeps its slot until `complete` or `retry`.
     TimedOut(Ticket),
+    /// The deadline of a shutdown has come.
+    Overdue,
 }

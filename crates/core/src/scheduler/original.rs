@@ -28,8 +28,9 @@ impl Scheduler {
     /// Starts a pushed task, or else queues it, whatever the limits.
     pub fn force(&mut self, should_start: bool, now: impl Now) -> Admission {
         let task = self.new_task(Source::Push, &TaskOptions::PLAIN);
-        if self.table.is_full() {
-            self.totals.refused += 1;
+        if self.is_closed() {
+            Admission::Closed
+        } else if self.table.is_full() {
             Admission::Refused
         } else if should_start {
             Admission::Start(self.start(task, None, now))

@@ -53,6 +53,7 @@ fn perform(model: &mut Model, step: Step, own_rate: &Option<Rate>) {
         Step::SetDisabled(disabled) => model.configure(|settings| settings.disabled = disabled),
         Step::SetKeyLimit(limit) => model.configure(|settings| settings.per_key.limit = limit),
         Step::MoveMemory => model.move_memory(),
+        Step::ShutDown(span) => model.shut_down(now + span),
     }
 }
 
@@ -85,6 +86,7 @@ proptest! {
             }
         }
         prop_assert!(model.settled.iter().all(|&times| times == 1));
+        model.cancel_shutdown_deadline();
         prop_assert!(!model.scheduler.has_awaited_deadline());
 
         // Once the windows have passed, no task, key or timer is left.
@@ -111,7 +113,7 @@ proptest! {
                 3 => _ = scheduler.complete(Permit::Tracked(ticket), Outcome::Failed, now),
                 4 => _ = scheduler.complete(Permit::Slot, Outcome::Fulfilled, now),
                 5 => _ = scheduler.retry(ticket, Outcome::Failed, &retry, 0.0, now),
-                6 => _ = scheduler.cancel(ticket, true, now),
+                6 => _ = scheduler.cancel(ticket, now),
                 7 => _ = scheduler.move_before(ticket, (other > 0).then_some(Ticket(other)), now),
                 8 => scheduler.overwrite_active(number.into()),
                 9 => _ = scheduler.confirm_start(now),
@@ -158,7 +160,7 @@ fn a_wave_of_tasks_beside_many_keys_is_no_reason_to_compact() {
     let names = (0..5000_u32).map(u32::to_be_bytes);
     names.clone().for_each(|name| scheduler.pause(Some(&name), Time::NEVER, now));
     (0..2000).for_each(|_| _ = scheduler.submit(Source::Add, &TaskOptions::PLAIN, now));
-    (1..1999).for_each(|ticket| scheduler.cancel(Ticket(ticket), false, now).unwrap());
+    (1..1999).for_each(|ticket| scheduler.cancel(Ticket(ticket), now).unwrap());
     assert!(!scheduler.is_sparse());
     names.for_each(|name| scheduler.resume(Some(&name), now));
     assert!(scheduler.is_sparse());

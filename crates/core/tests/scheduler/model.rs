@@ -18,6 +18,7 @@ pub struct Model {
     backing_off: HashMap<Ticket, (Job, Time)>,
     totals: Totals,
     charges: usize,
+    shutdown_deadline: Option<Time>,
     /// How often each task has been settled.
     pub settled: Vec<u32>,
 }
@@ -33,6 +34,7 @@ impl Model {
         let (now, rules) = (self.rules.now, &mut self.rules);
         (job.attempts, job.expires_at) = (job.attempts + 1, Time::NEVER);
         self.totals.started += 1;
+        self.totals.retried += u64::from(job.attempts > 1);
         self.charges += 1;
         let (key, estimate, start) = (job.key(), job.cost(), rules.starts.len());
         rules.starts.push(Start {
@@ -79,6 +81,12 @@ impl Model {
         let job = Job { id, request, passes_others, expires_at, attempts: 0 };
         self.settled.push(0);
 
+        if self.shutdown_deadline.is_some() {
+            assert_eq!(admission, Admission::Closed);
+            self.settled[id] += 1;
+            return self.advance();
+        }
+        let may_wait = source != Source::Add || expires_at > rules.now;
         let is_too_heavy = limit > 0.0 && rules.slots_of(&job) as f64 > limit.ceil();
         if !is_too_heavy {
             rules.overrides.insert(job.key(), job.request.overrides.clone().unwrap_or_default());
@@ -92,14 +100,14 @@ impl Model {
             _ if rules.is_too_costly(&job) => panic!("{admission:?} for the costly {job:?}"),
             _ if is_refused => {
                 assert_eq!(admission, Admission::Refused);
-                self.totals.refused += 1;
                 self.settled[id] += 1;
             }
             Admission::Ready if starts && source == Source::MapProbe => self.settled[id] += 1,
             Admission::Start(permit) if starts && source != Source::MapProbe => {
                 self.begin(job, permit)
             }
-            Admission::Queued(ticket) if !starts => {
+            Admission::Expired if !starts && !may_wait => self.settled[id] += 1,
+            Admission::Queued(ticket) if !starts && may_wait => {
                 assert!(rules.queued.insert(ticket, job).is_none(), "ticket in use");
             }
             _ => panic!("{admission:?} for {job:?}"),
@@ -110,7 +118,6 @@ impl Model {
     fn expire(&mut self, ticket: Ticket) {
         let job = self.rules.queued.remove(&ticket).expect("a queued task");
         assert!(job.expires_at <= self.rules.now, "early for {job:?}");
-        self.totals.expired += 1;
         self.settled[job.id] += 1;
     }
 
@@ -122,10 +129,10 @@ impl Model {
             (adaptive_min.unwrap_or(ceiling).min(ceiling)..=ceiling).contains(&self.rules.capacity)
         );
         while let Some(event) = self.scheduler.start_next(self.rules.now) {
-            let (Event::Start(ticket, _)
-            | Event::Ready(ticket)
-            | Event::Expired(ticket)
-            | Event::TimedOut(ticket)) = event;
+            let (Event::Start(ticket, _) | Event::Ready(ticket) | Event::Expired(ticket)) = event
+            else {
+                panic!("{event:?} in place of a start");
+            };
             let job = self.rules.queued[&ticket].clone();
             assert_eq!(self.rules.due(None).map(|due| due.id), Some(job.id));
             if event == Event::Expired(ticket) {
@@ -157,6 +164,9 @@ impl Model {
             let expected = [self.rules.running_in(Some(key)), waiting];
             assert_eq!(self.scheduler.key_counts(key).map(|count| count as usize), expected);
         }
+        assert!(
+            self.waiting().iter().all(|(ticket, job)| self.scheduler.key_of(*ticket) == job.key())
+        );
         let queued = self.scheduler.queued_tickets(0..usize::MAX);
         assert_eq!(queued.len() + self.scheduler.probes(), self.rules.queued.len());
     }
@@ -196,7 +206,9 @@ impl Model {
         let Run { job, permit, is_late, .. } = self.rules.running.remove(index);
         let outcome = if is_late { Outcome::Late } else { outcome };
         match (permit, job.request.retry.filter(|_| outcome != Outcome::Fulfilled)) {
-            (Permit::Tracked(ticket), Some(retry)) if job.attempts <= retry.retries => {
+            (Permit::Tracked(ticket), Some(retry))
+                if job.attempts <= retry.retries && self.shutdown_deadline.is_none() =>
+            {
                 self.scheduler.retry(ticket, outcome, &retry, 0.5, self.rules.now).unwrap();
                 self.backing_off.insert(ticket, (job, self.rules.now + retry.delay));
             }
@@ -233,7 +245,14 @@ impl Model {
             let timeouts = self.rules.running.iter().map(|run| run.times_out_at);
             let waits = self.rules.queued.values().map(|job| job.expires_at);
             let backoffs = self.backing_off.values().map(|&(_, end)| end);
-            assert!(timeouts.chain(waits).chain(backoffs).all(|due| due >= time), "a missed timer");
+            assert!(
+                timeouts
+                    .chain(waits)
+                    .chain(backoffs)
+                    .chain(self.shutdown_deadline)
+                    .all(|due| due >= time),
+                "a missed timer"
+            );
             self.rules.now = Time::from_millis(time.as_millis() - 0.5);
             assert!(self.rules.due(None).is_none(), "a task waited longer than it had to");
             self.rules.now = time;
@@ -251,6 +270,12 @@ impl Model {
                 self.expire(ticket);
             }
         }
+        let overdue =
+            self.shutdown_deadline.as_mut().filter(|deadline| **deadline <= self.rules.now);
+        assert_eq!(
+            overdue.map(|deadline| *deadline = Time::NEVER).is_some(),
+            events.contains(&Event::Overdue)
+        );
         for event in events {
             if let Event::TimedOut(ticket) = event {
                 let is_it = |run: &Run| run.permit == Permit::Tracked(ticket);
@@ -289,14 +314,23 @@ impl Model {
     pub fn cancel(&mut self, pick: usize) {
         let waiting = self.waiting();
         let Some(index) = pick.checked_rem(waiting.len()) else { return };
-        let (ticket, Job { id, request, .. }) = (waiting[index].0, waiting[index].1.clone());
-        self.scheduler.cancel(ticket, false, self.rules.now).unwrap();
-        assert_eq!(self.scheduler.cancel(ticket, false, self.rules.now), None);
+        let (ticket, id) = (waiting[index].0, waiting[index].1.id);
+        self.scheduler.cancel(ticket, self.rules.now).unwrap();
+        assert_eq!(self.scheduler.cancel(ticket, self.rules.now), None);
         self.rules.queued.remove(&ticket);
         self.backing_off.remove(&ticket);
-        self.totals.aborted += u64::from(request.source != Source::MapProbe);
         self.settled[id] += 1;
         self.advance();
+    }
+
+    pub fn shut_down(&mut self, deadline: Time) {
+        self.scheduler.shut_down(deadline, self.rules.now);
+        self.shutdown_deadline = Some(deadline.min(self.shutdown_deadline.unwrap_or(Time::NEVER)));
+    }
+
+    pub fn cancel_shutdown_deadline(&mut self) {
+        self.scheduler.cancel_shutdown_deadline();
+        self.shutdown_deadline = self.shutdown_deadline.and(Some(Time::NEVER));
     }
 
     /// An `until` of `None` resumes.

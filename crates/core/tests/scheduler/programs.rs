@@ -33,6 +33,7 @@ pub enum Step {
     SetFair(bool),
     SetAdaptive(Option<u64>),
     MoveMemory,
+    ShutDown(Span),
 }
 
 fn span(least: u32, most: u32) -> impl Strategy<Value = Span> {
@@ -160,5 +161,6 @@ pub fn step() -> impl Strategy<Value = Step> {
         1 => any::<bool>().prop_map(Step::SetFair),
         1 => adaptive_min().prop_map(Step::SetAdaptive),
         3 => Just(Step::MoveMemory),
+        1 => (0..4, span_or_forever(0, 50)).prop_map(|(odds, span)| if odds == 0 { Step::ShutDown(span) } else { Step::MoveMemory }),
     ]
 }
