@@ -71,6 +71,20 @@ declare class Bagpipe extends EventEmitter {
   ): (this: ThisParameterType<Fn>, ...args: Parameters<Fn>) => Promise<Awaited<ReturnType<Fn>>>;
 
   /**
+   * Holds a slot until `release()`, for work that is not one function, such as a stream. The pipe's `timeout`
+   * and `retry` do not apply. With `maxWait: 0` it rejects unless a slot is free now.
+   *
+   * @example using permit = await pipe.acquire({ key: host });
+   */
+  acquire(options?: Omit<Bagpipe.TaskOptions, 'retry'>): Promise<Bagpipe.Permit>;
+
+  /** As `Promise.allSettled`: an entry for each item, in input order, and no failure of an item rejects. */
+  map<Item, Result>(
+    input: Iterable<Item> | AsyncIterable<Item>,
+    fn: (item: Item, index: number, context: Bagpipe.Context) => Result,
+    options: Bagpipe.MapOptions<Item, true> & { settled: true },
+  ): Promise<Bagpipe.Settled<Item, Awaited<Result>>[]>;
+  /**
    * The results of `fn` for each item, in input order. An item is pulled when it can start, and is
    * never refused. The first failure rejects, aborts the signals of the rest, and closes the input.
    */
@@ -80,6 +94,12 @@ declare class Bagpipe extends EventEmitter {
     options?: Bagpipe.MapOptions<Item>,
   ): Promise<Awaited<Result>[]>;
 
+  /** Yields an entry for each item, and no failure of an item ends the loop. */
+  mapIterable<Item, Result>(
+    input: Iterable<Item> | AsyncIterable<Item>,
+    fn: (item: Item, index: number, context: Bagpipe.Context) => Result,
+    options: Bagpipe.MapIterableOptions<Item, true> & { settled: true },
+  ): AsyncIterableIterator<Bagpipe.Settled<Item, Awaited<Result>>>;
   /**
    * As `map`, but yields the results, and runs at most `limit + (readAhead ?? 64)` items ahead.
    * Leaving the loop aborts the rest and closes the input.
@@ -112,6 +132,20 @@ declare class Bagpipe extends EventEmitter {
   stats(): Bagpipe.Stats;
   /** The tasks of one key. */
   stats(options: { key: Bagpipe.Key }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
+
+  /** The tasks that hold slots, oldest first. */
+  running(): Bagpipe.RunningTask[];
+
+  /**
+   * Closes the pipe for good. New and waiting tasks fail with `BagpipeClosedError`, maps pull no more, and
+   * nothing is retried. It resolves when the running tasks have ended, and shared slots are given back.
+   *
+   * @example process.once('SIGTERM', () => pipe.shutdown({ timeout: 10_000 }));
+   */
+  shutdown(options?: {
+    /** Ms after which the tasks that still run are aborted and rejected. @default Infinity */
+    timeout?: number;
+  }): Promise<void>;
 
   /** Resolves once a shared limit is connected, or rejects with the cause. Calling it is optional. */
   ready(): Promise<void>;
@@ -231,7 +265,7 @@ declare namespace Bagpipe {
   }
 
   interface Context {
-    /** Aborted by the caller's signal, a timeout, a map that fails, or a lost lease. */
+    /** Aborted by the caller's signal, a timeout, a map that fails, a lost lease, or the end of a shutdown. */
     readonly signal: AbortSignal;
     /** From 1. */
     readonly attempt: number;
@@ -239,7 +273,14 @@ declare namespace Bagpipe {
     readonly setCost: (cost: number) => void;
   }
 
+  interface Permit extends Omit<Context, 'attempt'>, Disposable {
+    /** Frees the slot. A second call does nothing. */
+    readonly release: () => void;
+  }
+
   interface TaskOptions {
+    /** Names the task in `running()`, in 'settled' and in its errors. @default the function's name */
+    label?: string;
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number;
     /** The task is subject to `perKey`, together with the others of this key. */
@@ -277,16 +318,22 @@ declare namespace Bagpipe {
     after?: (error: any, attempt: number) => number | undefined | null | false | void;
   }
 
-  /** Task options of which `priority`, `key`, `weight` and `cost` may be functions of the arguments. */
+  /** Task options of which `priority`, `key`, `weight`, `cost` and `label` may be functions of the arguments. */
   type VaryingOptions<Args extends unknown[]> = Omit<
     TaskOptions,
-    'priority' | 'key' | 'weight' | 'cost'
+    'priority' | 'key' | 'weight' | 'cost' | 'label'
   > & {
-    [Name in 'priority' | 'key' | 'weight' | 'cost']?:
+    [Name in 'priority' | 'key' | 'weight' | 'cost' | 'label']?:
       TaskOptions[Name] | ((...args: Args) => TaskOptions[Name]);
   };
 
-  type MapOptions<Item> = VaryingOptions<[item: Item, index: number]> & {
+  type MapOptions<Item, IsSettled extends boolean = false> = VaryingOptions<
+    [item: Item, index: number]
+  > & {
+    /** Whether each result is a `Settled` entry, and a failure does not end the map. @default false */
+    settled?: IsSettled;
+    /** Called as each item settles. */
+    onProgress?: (progress: Progress) => void;
     /**
      * How many items to pull before they can start. Keys and priorities act among those.
      * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0.
@@ -295,26 +342,87 @@ declare namespace Bagpipe {
     readAhead?: number;
   };
 
-  type MapIterableOptions<Item> = MapOptions<Item> & {
+  type MapIterableOptions<Item, IsSettled extends boolean = false> = MapOptions<Item, IsSettled> & {
     /** Whether to yield in input order, and not as results come. @default true */
     ordered?: boolean;
   };
+
+  type Settled<Item, Result> = PromiseSettledResult<Result> & { item: Item; index: number };
+
+  interface Progress {
+    /** Items that have settled, well or not. */
+    done: number;
+    failed: number;
+    /** Known from the start for an array, a `Set` or a `Map`, and otherwise once the input has ended. */
+    total: number | undefined;
+  }
+
+  /** A pushed task has its `label` and `ms` only if it started under a 'settled' listener or `NODE_DEBUG=bagpipe`. */
+  interface RunningTask {
+    label: string | undefined;
+    key: string | undefined;
+    /** From 1. */
+    attempt: number;
+    /** Since this attempt started. */
+    ms: number | undefined;
+  }
+
+  /** The `diagnostics_channel` named `bagpipe:settled` gets the same, with `pipe`. */
+  interface SettledEvent {
+    label: string | undefined;
+    key: string | undefined;
+    /** `'expired'` is by `maxWait`. */
+    outcome: 'fulfilled' | 'failed' | 'timedOut' | 'expired' | 'refused' | 'aborted';
+    /** `undefined` if it was fulfilled. */
+    error: any;
+    /** 0 if it never started. */
+    attempts: number;
+    /** In the queue, and between attempts. */
+    waitMs: number;
+    /** In all its attempts. */
+    runMs: number;
+  }
+
+  /** An error of the pipe's own. */
+  interface PipeError extends Error {
+    code:
+      | 'ERR_BAGPIPE_TIMEOUT'
+      | 'ERR_BAGPIPE_MAX_WAIT'
+      | 'ERR_BAGPIPE_REFUSED'
+      | 'ERR_BAGPIPE_CLOSED'
+      | 'ERR_BAGPIPE_CONNECTION'
+      | 'ERR_BAGPIPE_LEASE'
+      | 'ERR_BAGPIPE_INVALID'
+      | 'ABORT_ERR';
+    key?: string;
+    label?: string;
+    /** For a `map` that a shutdown has cut short: the items that did finish. */
+    results?: Settled<any, any>[];
+  }
 
   interface Stats {
     running: number;
     /** As `size`. */
     waiting: number;
+    /** Functions that still run after a timeout, or after a shutdown gave them up. Pushed ones do not count. */
+    abandoned: number;
     /** How many slots there are now, which differs from `pipe.limit` under `adaptive`. */
     limit: number;
     /** Attempts that have started. This and the rest are totals since the pipe was made. */
     started: number;
+    /** The attempts among `started` that were not a task's first. */
+    retried: number;
     /** Attempts that ended in time, well or not. */
     finished: number;
     /** Attempts that met `timeout`, and tasks that met `maxWait`. */
     timedOut: number;
-    /** Tasks turned away by `refuse` or `perKey.maxQueue`, or for want of Redis. */
+    /** Tasks that met `maxWait`. */
+    expired: number;
+    /** Tasks that ended with an error of their own, after any retries. */
+    failed: number;
+    /** Tasks turned away by `refuse`, by `perKey.maxQueue`, after a shutdown, or for want of Redis. */
     refused: number;
-    /** Tasks that were aborted, cleared or dropped. */
+    /** Tasks that were aborted, cleared or dropped, or that a shutdown ended. */
     aborted: number;
   }
 
@@ -329,6 +437,8 @@ declare namespace Bagpipe {
     full: [length: number];
     /** A task has failed after its timeout. */
     outdated: [error: any];
+    /** Once for each task, however it ends. */
+    settled: [event: SettledEvent];
     /** As `onIdle`. */
     idle: [];
     /** The lease on a shared limit ran out, so others may have the slots of the running tasks. */

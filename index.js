@@ -234,7 +234,7 @@ class Bagpipe extends EventEmitter {
 for (const name of /** @type {const} */ (['on', 'addListener', 'prependListener'])) {
   /** @type {(this: Bagpipe, event: string | symbol, listener: (...args: any[]) => void) => Bagpipe} */
   const value = function (event, listener) {
-    if (event === 'settled') this[DISPATCHER].monitor.noteListener();
+    this[DISPATCHER].monitor.noteListener(event);
     EventEmitter.prototype[name].call(this, event, listener);
     return this;
   };

@@ -182,6 +182,8 @@ describe('the examples in the manual', () => {
       node_modules: null,
     });
     fs.symlinkSync(ROOT, path.join(project, 'node_modules/bagpipe'), 'junction');
+    const metrics = 'node_modules/prom-client';
+    fs.symlinkSync(path.join(ROOT, metrics), path.join(project, metrics), 'junction');
     const printed = Array.from(code.matchAll(/\/\/ => (.*)/g), ([, line]) => `${line}\n`).join('');
     const { stdout, ...ending } = await start(process.execPath, [file], { cwd: project }).result;
     expect({ stdout: stdout.replaceAll('\\', '/'), ...ending }).toEqual({

@@ -5,18 +5,26 @@
 const { getEventListeners } = require('node:events');
 const Bagpipe = require('../..');
 const { settle } = require('../support/helpers');
+const { ACTIONS, NOT_SHARED } = require('./actions');
 const { Rules } = require('./rules');
+const { Witness } = require('./witness');
 
-const TOTALS = ['started', 'finished', 'timedOut', 'refused', 'aborted'];
+const TOTALS = [
+  'started',
+  'finished',
+  'timedOut',
+  'refused',
+  'aborted',
+  'failed',
+  'expired',
+  'retried',
+];
 const VARIANTS = {
   key: ['a', 'b', undefined],
   priority: [0, 1, -1],
   weight: [1, 2, 1],
   cost: [2, 0, 1],
 };
-
-/** A shared rate follows real time, and a shared pipe has to queue a task to ask for its slot. */
-const NOT_SHARED = { rate: undefined, refuse: false, maxWait: undefined };
 
 let sharedNames = 0;
 
@@ -26,12 +34,13 @@ class Player {
   endings = [];
   unsettled = 0;
 
-  constructor(clock, { limit, options, isShared }) {
+  constructor(clock, { limit, options, isShared, isListening }) {
     const given = isShared ? { ...options, ...NOT_SHARED } : options;
     const shared = isShared ? { name: `model ${process.pid} ${sharedNames++}` } : undefined;
     this.isShared = isShared;
     this.rules = new Rules(clock, limit, given, () => this.pipe.stats().limit);
     this.pipe = new Bagpipe(limit, { ...given, retry: this.retryOf(given.retry), shared });
+    this.witness = new Witness(this.pipe, this.rules, isListening);
     this.totals = this.pipe.stats();
     this.pipe.on('idle', () => {
       const isBusy = this.pipe.size > 0 || this.rules.holders(true).length > 0;
@@ -41,7 +50,11 @@ class Player {
 
   perform(actions) {
     this.checkTotals();
-    for (const action of actions) ACTIONS[action.kind].call(this, action);
+    for (const action of actions) {
+      this.witness.notePermits();
+      ACTIONS[action.kind].call(this, action);
+    }
+    this.witness.notePermits();
   }
 
   checkTotals() {
@@ -66,6 +79,7 @@ class Player {
     const { adaptive } = this.rules.options;
     const least = adaptive ? Math.min(adaptive.min ?? 1, most) : most;
     this.rules.check(limit >= least && limit <= most, `a limit of ${limit}`);
+    this.witness.compare();
     expect(this.rules.faults).toEqual([]);
     expect({ active, running, waiting, isPaused, started, ofKey }).toEqual(expected);
     expect(size).toBe(waiting);
@@ -73,6 +87,7 @@ class Player {
 
   /** The body of a task's function. */
   begin(task, { ending, inside }, finish, context) {
+    this.witness.notePermits();
     this.rules.start(task);
     this.rules.check(!context?.signal.aborted, 'started though aborted');
     context?.signal.addEventListener('abort', () => this.checkTotals());
@@ -115,6 +130,7 @@ class Player {
     const { retries, delay, declines, pauses } = retry;
     const after = ({ task }) => {
       if (!task) return undefined;
+      this.witness.notePermits();
       this.rules.pause(task.key, delay);
       if (task.retryAt < Infinity) task.retryAt = this.rules.clock.now;
       return delay;
@@ -146,6 +162,7 @@ class Player {
         RangeError: isTooLarge,
         BagpipeWaitError: task.expiresAt <= rules.clock.now,
         BagpipeTimeoutError: task.timesOutAt <= rules.clock.now,
+        BagpipeClosedError: rules.isClosed,
         TypeError: false,
       };
       rules.check(isJust[error?.name] ?? true, `an unjust ${error?.name}`);
@@ -163,7 +180,13 @@ class Player {
   openMap(step) {
     const { rules } = this;
     const { length, varies, readAhead, isAsync } = step;
-    const options = { ...this.optionsOf(step), readAhead };
+    // Only the events tell the rules of an item that fails without ending its map.
+    const settled = step.settled && this.witness.isListening;
+    let reported = 0;
+    const onProgress = ({ done, failed, total = length }) =>
+      rules.check(done === ++reported && failed <= done && total === length, 'wrong progress');
+    const label = (task) => this.witness.name(task);
+    const options = { ...this.optionsOf(step), readAhead, settled, onProgress, label };
     const optionsAt = (index) => ({
       ...step.options,
       maxWait: options.maxWait,
@@ -188,6 +211,10 @@ class Player {
     noteNext(rules.maps.push(map));
     const onEnd = (error) => {
       map.isOver = true;
+      rules.check(error || step.take < length || reported === length, 'a map left out an item');
+      rules.check(error?.name !== 'BagpipeClosedError' || rules.isClosed, 'a map was closed');
+      const kept = error?.results?.length ?? reported;
+      rules.check(kept === reported, 'a shutdown lost results');
       rules.check(
         !['TooMuchAsyncCallError', 'TypeError'].includes(error?.name),
         `a map got ${error}`,
@@ -215,126 +242,11 @@ class Player {
     }
     await this.compare();
     expect([this.unsettled, this.pipe.stats().running, this.pipe.size]).toEqual([0, 0, 0]);
+    this.witness.finish();
     expect(this.controllers.flatMap(({ signal }) => getEventListeners(signal, 'abort'))).toEqual(
       [],
     );
   }
 }
-
-/** Each is called with a `Player` as `this`. */
-const ACTIONS = {
-  push(step) {
-    const task = this.rules.arrive(step.via === 'run' ? 'run' : 'push', {});
-    const callback = this.expectSettlement(task, step.after);
-    const method = (done) =>
-      this.begin(task, step, (isFulfilled) => done(isFulfilled ? null : 'planned'));
-    method.task = task;
-    if (step.via === 'run') this.pipe.run(method, [callback]);
-    else if (step.via === 'push') this.pipe.push(method, callback);
-    else Bagpipe.limitify(method, this.pipe)(callback);
-  },
-  add(step) {
-    const options = this.optionsOf(step);
-    const task = this.rules.arrive('add', { ...step.options, maxWait: options.maxWait });
-    const [fn, onSettled] = [
-      this.promiseFunction(step, () => task),
-      this.expectSettlement(task, step.after),
-    ];
-    const wrapped = () => this.pipe.wrap(fn, { ...options, key: () => options.key })();
-    this.watch(step.via === 'add' ? this.pipe.add(fn, options) : wrapped(), onSettled);
-  },
-  map(step) {
-    const [args, onEnd] = this.openMap(step);
-    this.watch(this.pipe.map(...args), onEnd);
-  },
-  mapIterable(step) {
-    const [[input, fn, options], onEnd] = this.openMap(step);
-    const consume = async (left) => {
-      for await (const _ of this.pipe.mapIterable(input, fn, {
-        ...options,
-        ordered: step.ordered,
-      })) {
-        if (left-- === 0) break;
-      }
-    };
-    this.watch(consume(step.take), onEnd);
-  },
-  end({ pick, fails }) {
-    this.endings.splice(pick % this.endings.length, 1)[0]?.(!fails);
-  },
-  setCost({ pick, cost }) {
-    const { task, attempt, context } = this.endings[pick % this.endings.length] ?? {};
-    if (!context || !task.hasReceipt || task.attempts !== attempt) return;
-    if (!this.rules.holders(true).includes(task)) return;
-    this.rules.history.correct(task.start, cost);
-    context.setCost(cost);
-  },
-  /** Frees the slot of a pushed task that will never call back. */
-  abandon() {
-    const isHung = ({ task }) =>
-      task.kind === 'push' && task.slots === 1 && task.timesOutAt === Infinity;
-    const index = this.endings.findIndex(isHung);
-    if (index === -1) return;
-    const [{ task }] = this.endings.splice(index, 1);
-    this.rules.end(task, true);
-    task.drop();
-    // A write to `active` frees it too, but starts nothing, so it is used only when nothing waits.
-    if (
-      this.pipe.size === 0 &&
-      this.rules.maps.every(({ isOver }) => isOver) &&
-      this.pipe.active > 1
-    )
-      this.pipe.active--;
-    else this.pipe._next();
-  },
-  abort({ signal }) {
-    this.controllers[signal].abort();
-  },
-  clear() {
-    const { size } = this.pipe;
-    this.rules.check(this.pipe.clear() === size, 'clear miscounted');
-  },
-  drop({ how }) {
-    const { pipe } = this;
-    const dropped = { shift: pipe.queue.slice(0, 1), pop: pipe.queue.slice(-1) }[how] ?? [
-      ...pipe.queue,
-    ];
-    for (const { method } of dropped) method.task?.drop();
-    if (how === 'assign') pipe.queue = [];
-    else if (how === 'length') pipe.queue.length = 0;
-    else this.rules.check(pipe.queue[how]() === dropped[0], `${how} gave another entry`);
-  },
-  pause({ millis, key }) {
-    this.rules.pause(key, millis ?? Infinity);
-    this.pipe.pause(millis, { key });
-  },
-  resume({ key }) {
-    this.rules.pausedUntil.delete(key);
-    this.pipe.resume({ key });
-  },
-  setLimit({ limit }) {
-    this.rules.setLimit(limit);
-    this.pipe.limit = limit;
-  },
-  setQueueLength({ queueLength }) {
-    this.pipe.queueLength = this.rules.queueLength = queueLength;
-  },
-  setOption({ change: [key, value] }) {
-    if (this.isShared && key in NOT_SHARED) return;
-    // A key keeps its overrides until its next task, which the rules do not follow.
-    if (key === 'perKey' && (value?.overrides || this.pipe.options.perKey?.overrides)) return;
-    this.rules.setOption(key, value);
-    this.pipe.options[key] = value;
-  },
-  next() {
-    this.pipe.next();
-  },
-  waitFor({ member }) {
-    this.watch(this.pipe[member]());
-  },
-  onSizeLessThan({ limit }) {
-    this.watch(this.pipe.onSizeLessThan(limit));
-  },
-};
 
 module.exports = { Player };

@@ -1,7 +1,7 @@
 'use strict';
 
 // Random programs that use every option and member of a pipe. A new feature is added here, in
-// `rules.js` and in `player.js`.
+// `rules.js` and in `actions.js`.
 
 const fc = require('fast-check');
 
@@ -78,6 +78,7 @@ const { action } = fc.letrec((tie) => {
     options,
     length: fc.nat(6),
     isAsync: fc.boolean(),
+    settled: fc.boolean(),
     varies: rarely(fc.constantFrom('key', 'priority', 'weight', 'cost')),
     readAhead: rarely(fc.constantFrom(1, 3)),
   };
@@ -89,6 +90,7 @@ const { action } = fc.letrec((tie) => {
         via: fc.constantFrom('push', 'push', 'limitify', 'run'),
       }),
       kind(14, 'add', { ...task, options, after: nested, via: fc.constantFrom('add', 'wrap') }),
+      kind(3, 'acquire', { options }),
       kind(4, 'map', map),
       kind(2, 'mapIterable', { ...map, take: fc.nat(7), ordered: fc.boolean() }),
       kind(14, 'end', { pick: fc.nat(), fails: fc.constantFrom(false, false, true) }),
@@ -106,6 +108,7 @@ const { action } = fc.letrec((tie) => {
           ...Object.entries(PIPE_OPTIONS).map(([key, value]) => fc.tuple(fc.constant(key), value)),
         ),
       }),
+      kind(1, 'shutdown', { isDue: fc.nat(3), timeout: fc.option(millis, { nil: undefined }) }),
       kind(1, 'next', {}),
       kind(1, 'waitFor', { member: fc.constantFrom('onIdle', 'ready', 'close') }),
       kind(1, 'onSizeLessThan', { limit: fc.constantFrom(1, 3) }),
@@ -122,6 +125,7 @@ const program = fc.record({
     retry: rarely(retry),
     onTimeout,
   }),
+  isListening: fc.boolean(),
   isShared: fc.constantFrom(false, false, false, false, true),
   steps: fc.array(fc.tuple(action, fc.option(fc.nat(4), { freq: 3 })), {
     size: 'medium',

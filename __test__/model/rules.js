@@ -16,6 +16,8 @@ class Rules {
   /** By key. The pipe's is under `undefined`. */
   pausedUntil = new Map();
   faults = [];
+  isClosed = false;
+  givesUpAt = Infinity;
 
   /** An adaptive limit has no simple rule, so `presentLimit` gives the pipe's word for it. */
   constructor(clock, limit, options, presentLimit) {
@@ -44,6 +46,16 @@ class Rules {
 
   pause(key, millis) {
     this.pausedUntil.set(key, Math.max(this.pausedUntil.get(key) ?? 0, this.clock.now + millis));
+  }
+
+  shutDown(timeout) {
+    this.isClosed = true;
+    this.givesUpAt = Math.min(this.givesUpAt, this.clock.now + timeout);
+    for (const task of this.tasks) {
+      task.freesAt = Math.min(task.freesAt, this.givesUpAt);
+      task.retryAt = Infinity;
+      if (task.map && task.state !== 'running') task.state = 'done';
+    }
   }
 
   /** The `limit`, `rate` and `maxQueue` of a key. One with overrides keeps them while it has tasks. */
@@ -89,6 +101,7 @@ class Rules {
       isBypass,
     };
     Object.assign(task, { state: 'waiting', attempts: 0, expiresAt: this.clock.now + wait });
+    task.arrivedAt = this.clock.now;
     this.tasks.push(Object.assign(task, { timeout: isUntimed ? Infinity : timeout }));
     return task;
   }
@@ -139,6 +152,7 @@ class Rules {
     const holders = this.holders(true);
     if (task.state === 'running') this.end(task, false);
     this.check(!task.isSettled && !task.map?.isOver, 'started after it was settled');
+    this.check(!this.isClosed, 'started after the shutdown');
     this.check(task.attempts <= (task.retry?.retries ?? 0), 'one attempt too many');
     this.check(task.attempts === 0 || task.retryAt <= this.clock.now, 'a backoff was cut short');
     if (task.kind !== 'run') {
@@ -164,7 +178,7 @@ class Rules {
   end(task, isFulfilled) {
     const { retry, attempts, timesOutAt, freesAt } = task;
     const hasFailed = !isFulfilled || timesOutAt <= this.clock.now;
-    const isRetried = hasFailed && attempts <= retry?.retries && !retry.declines;
+    const isRetried = hasFailed && attempts <= retry?.retries && !retry.declines && !this.isClosed;
     task.retryAt = isRetried ? Math.min(this.clock.now, freesAt) + retry.delay : Infinity;
     task.state = 'ending';
   }
@@ -227,7 +241,7 @@ class Rules {
       if (task.state === 'waiting') this.check(task.expiresAt + 1 >= now, 'waits past maxWait');
     }
     this.tasks = this.tasks.filter(({ state }) => state !== 'done');
-    this.checkNothingCouldStart();
+    if (!this.isClosed) this.checkNothingCouldStart();
     const running = this.holders(true);
     const isOfKey = ({ key }) => key === 'a';
     const active = running.reduce((sum, { slots }) => sum + slots, 0);

@@ -8,7 +8,7 @@ const { hashFile, readFile, walk } = require('../../fs');
 const { ROOT, never, sleep } = require('../support/helpers');
 
 const TIMEOUT = 30;
-const EXPECTED = /^(Planned|Abort|BagpipeTimeout|BagpipeWait|TooMuchAsyncCall)Error$/;
+const EXPECTED = /^(Planned|Abort|BagpipeTimeout|BagpipeWait|BagpipeClosed|TooMuchAsyncCall)Error$/;
 const planned = () => Object.assign(new Error('planned'), { name: 'PlannedError' });
 const expectKnown = (error) => assert.match(error.name, EXPECTED, error);
 
@@ -43,6 +43,16 @@ async function localRound({ below, pick, sometimes }) {
   const pipe = new Bagpipe(limit, options);
   const controller = new AbortController();
   const outcomes = [];
+  const events = sometimes({
+    fulfilled: 0,
+    failed: 0,
+    timedOut: 0,
+    expired: 0,
+    refused: 0,
+    aborted: 0,
+  });
+  if (events) pipe.on('settled', ({ outcome }) => events[outcome]++);
+  let isClosed = false;
 
   // A task is surely holding its slot until it ends or its time is up.
   const running = new Set();
@@ -52,7 +62,9 @@ async function localRound({ below, pick, sometimes }) {
     running.add(run);
     const holding = [...running].filter(({ since }) => since > now - TIMEOUT / 3);
     overruns += Number(
-      holding.reduce((sum, { weight }) => sum + weight, 0) > limit && pipe.stats().timedOut === 0,
+      holding.reduce((sum, { weight }) => sum + weight, 0) > limit &&
+        pipe.stats().timedOut === 0 &&
+        !isClosed,
     );
     overruns += Number(pipe.active > limit);
     return () => running.delete(run);
@@ -109,6 +121,8 @@ async function localRound({ below, pick, sometimes }) {
   }
 
   const add = (terms) => promised(pipe.add((context) => work(terms.weight, context), terms));
+  const hold = ({ retry: _, ...terms }) =>
+    promised(pipe.acquire(terms).then(({ release }) => sleep(below(3)).then(release)));
   const map = (terms) =>
     promised(
       pipe.map(
@@ -133,14 +147,17 @@ async function localRound({ below, pick, sometimes }) {
       () => pipe.resume(),
       () =>
         walk(ROOT + '/src', { read: 'utf8', hash: 'xxh3', stats: true, gitignore: true }).next(),
-      () => map(termsOf()),
+      () => map({ ...termsOf(), settled: sometimes(true) }),
+      () => pipe.running(),
       () => promised(takeSome(termsOf())),
     )();
 
   for (let count = below(200); count > 0; count--) {
-    pick(push, push, push, push, add, add, add, add, rarely)(termsOf());
+    pick(push, push, push, push, add, add, add, add, hold, rarely)(termsOf());
     if (below(10) === 0) await sleep(below(3));
   }
+  isClosed = below(4) === 0;
+  if (isClosed) await pipe.shutdown({ timeout: sometimes(below(9)) });
   do await pipe.onIdle().then(() => sleep(1));
   while (outcomes.some(({ calls }) => calls === 0));
 
@@ -149,8 +166,10 @@ async function localRound({ below, pick, sometimes }) {
     outcomes.every(({ calls, most }) => calls <= most),
     'a task was settled twice',
   );
-  const { running: left, waiting } = pipe.stats();
-  assert.deepEqual([left, waiting, pipe.active], [0, 0, 0]);
+  const stats = pipe.stats();
+  assert.deepEqual([stats.running, stats.waiting, pipe.active, pipe.running()], [0, 0, 0, []]);
+  for (const name of events ? ['failed', 'expired', 'refused', 'aborted'] : [])
+    assert.equal(events[name], stats[name], name);
   return outcomes.length;
 }
 

@@ -79,6 +79,30 @@ is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
 // @ts-expect-error: a key has no totals
 tenants.stats({ key: 'a' }).started;
 
+for (const entry of await pipe.map(['a'], async (text) => text.length, {
+  settled: true,
+  label: (text) => text,
+})) {
+  is<string>()(entry.item);
+  if (entry.status === 'fulfilled') is<number>()(entry.value);
+}
+for await (const { index } of pipe.mapIterable([1], String, { settled: true, ordered: false }))
+  is<number>()(index);
+is<string[]>()(
+  await pipe.map([1], (n) => `${n}`, {
+    onProgress: ({ total }) => is<number | undefined>()(total),
+  }),
+);
+{
+  using permit = await pipe.acquire({ maxWait: 0 });
+  is<AbortSignal>()(permit.signal);
+}
+// @ts-expect-error: a permit is not retried
+pipe.acquire({ retry: 1 });
+pipe.on('settled', ({ waitMs }) => is<number>()(waitMs));
+is<number | undefined>()(pipe.running()[0].ms);
+is<Promise<void>>()(pipe.shutdown({ timeout: 1 }));
+
 pipe.on('full', (length) => is<number>()(length)).once('lost', (error) => is<Error>()(error));
 pipe.on('my own', (_anything: string) => {});
 // @ts-expect-error: the length is a number

@@ -26,6 +26,7 @@ const suites = [
   require('./push'),
   require('./start-up'),
   require('./promises'),
+  require('./monitoring'),
   require('./policies'),
   require('./tenants'),
   require('./adaptive'),

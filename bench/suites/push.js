@@ -24,6 +24,26 @@ const task = (_first, _second, callback) => {
   if (pending.push(callback) === 1) process.nextTick(finishAll);
 };
 
+/** @type {(pipe: any) => (index: number, callback: Callback) => void} */
+const pushTo = (pipe) => (index, callback) => pipe.push(task, index, 1, callback);
+
+/**
+ * Pushes `count` tasks, with `width` of them outstanding at any time.
+ * @param {(index: number, callback: Callback) => void} push
+ * @param {number} count
+ * @param {number} width
+ * @returns {Promise<void>}
+ */
+const pushAll = (push, count, width) =>
+  new Promise((resolve) => {
+    let [pushed, finished] = [0, 0];
+    const callback = () => {
+      if (++finished === count) resolve();
+      else if (pushed < count) push(pushed++, callback);
+    };
+    while (pushed < width) push(pushed++, callback);
+  });
+
 /**
  * @param {string} name
  * @param {object} [options]
@@ -31,10 +51,7 @@ const task = (_first, _second, callback) => {
  */
 async function pusher(name, options) {
   if (name === BARE) return (index, callback) => task(index, 1, callback);
-  if (name === OURS || name === ORIGINAL) {
-    const pipe = new (await load(name))(LIMIT, options);
-    return (index, callback) => pipe.push(task, index, 1, callback);
-  }
+  if (name === OURS || name === ORIGINAL) return pushTo(new (await load(name))(LIMIT, options));
   /** @type {(job: { first: number, second: number }, callback: Callback) => void} */
   const worker = (job, callback) => task(job.first, job.second, callback);
   if (name === WITH_CONTEXT) {
@@ -63,15 +80,7 @@ const row = (group, peers, count, width, options) => ({
   contestants: [OURS, ...peers],
   async sample(contestant) {
     const push = await pusher(contestant, options);
-    let [pushed, finished] = [0, 0];
-    const run = (/** @type {Function} */ resolve) => {
-      const callback = () => {
-        if (++finished === count) resolve();
-        else if (pushed < count) push(pushed++, callback);
-      };
-      while (pushed < width) push(pushed++, callback);
-    };
-    return perTask(count, () => new Promise(run));
+    return perTask(count, () => pushAll(push, count, width));
   },
 });
 
@@ -103,4 +112,4 @@ const rows = [
   },
 ];
 
-module.exports = { rows };
+module.exports = { rows, pushAll, pushTo };

@@ -116,7 +116,7 @@ class Dispatcher {
     }
     if (verdict === Queued && this.monitor.isOn()) task.setArrivalTime?.(this.monitor.noteQueued());
     if (verdict === Queued && (answer & More) === 0) {
-      if ((answer & Full) !== 0 && this.emitter.listenerCount('full') > 0) this.emitFull();
+      if ((answer & Full) !== 0 && this.monitor.mayHaveFullListener) this.emitFull();
       return;
     }
     try {
@@ -172,7 +172,9 @@ class Dispatcher {
     idleness.hold();
     try {
       if (answer !== None) this.dispatch(answer);
-      callback.apply(null, args);
+      // `apply` is slower, and most callbacks get an error and a result.
+      if (args.length === 2) callback.call(null, args[0], args[1]);
+      else callback.apply(null, args);
     } finally {
       idleness.release();
     }

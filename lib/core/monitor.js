@@ -51,6 +51,7 @@ class Monitor {
     this.scheduler = scheduler;
     /** Asking the emitter for each task would be slow. */
     this.mayHaveListener = IS_DEBUGGING;
+    this.mayHaveFullListener = false;
     this.isBacklogged = false;
     this.hasWarned = false;
     this.totals = { failed: 0, expired: 0, refused: 0, aborted: 0 };
@@ -64,8 +65,10 @@ class Monitor {
     return this.mayHaveListener || CHANNEL.hasSubscribers;
   }
 
-  noteListener() {
-    this.mayHaveListener = true;
+  /** @param {string | symbol} event */
+  noteListener(event) {
+    this.mayHaveListener ||= event === 'settled';
+    this.mayHaveFullListener ||= event === 'full';
   }
 
   /** Returns the time. Call it only while this `isOn`. */
@@ -77,7 +80,6 @@ class Monitor {
 
   noteIdle() {
     if (this.isBacklogged) this.isBacklogged = !backlogged.delete(this);
-    this.running.shrinkIfEmpty();
   }
 
   /** @param {1 | -1} change */

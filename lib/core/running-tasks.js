@@ -1,99 +1,99 @@
 'use strict';
 
-// The tasks that hold a slot, for `running()` and for the deadline of a shutdown. Every task passes
-// through here, so it is one array with a free list. A plain push has no record, and its callback stands
-// in for it.
+// The tasks that hold a slot, for `running()` and for the deadline of a shutdown. A plain push has no
+// record, and its callback stands in for it.
+//
+// Every task passes through here, and most end soon after they start. So each gets the next id, and the
+// place in a ring that goes with it. Only one that is still there a lap later moves to a `Map`.
 
-/** The index of a task that is not kept. */
-const UNLISTED = -1;
+/** The id of a task that is not listed. It is always more than a lap old. */
+const UNLISTED = -(2 ** 16);
 
 /** On a pipe with no limit, pushed tasks that never call back would otherwise pile up. */
 const MAX_CALLBACKS = 10_000;
-/** An empty list that is longer than this gives its memory back. */
-const SPARE_ROOM = 2048;
+const MAX_RING = 2048;
 
 /** @template {object} Task */
 class RunningTasks {
   constructor() {
-    /** @type {any[]} Pairs of an entry and its place by age, or of null and the next free index. */
-    this.pairs = [];
-    this.free = 0;
-    this.added = 0;
-    /** @type {Map<number, Task | Function> | null} */
+    /** @type {(Task | Function | null)[]} Its length is a power of two. */
+    this.ring = [null, null, null, null, null, null, null, null];
+    this.nextId = 0;
+    /** @type {Map<number, Task | Function> | null} Oldest first. */
+    this.older = null;
+    /** @type {Set<number> | null} */
     this.givenUp = null;
   }
 
   /**
-   * Returns its index.
+   * Returns its id.
    * @param {Task | Function} entry
+   * @returns {number}
    */
   add(entry) {
-    const { pairs, free: index } = this;
-    if (index === pairs.length && !this.grow(entry)) return UNLISTED;
-    this.free = pairs[index + 1];
-    pairs[index] = entry;
-    pairs[index + 1] = this.added++;
-    return index;
+    const { ring, nextId: id } = this;
+    const place = id & (ring.length - 1);
+    if (ring[place] !== null) return this.addAfterLap(entry, place);
+    ring[place] = entry;
+    this.nextId = id + 1;
+    return id;
   }
 
-  /** @param {Task | Function} entry */
-  grow(entry) {
-    const { pairs } = this;
-    if (typeof entry === 'function' && pairs.length >= 2 * MAX_CALLBACKS) return false;
-    pairs.push(null, pairs.length + 2);
+  /**
+   * @param {Task | Function} entry
+   * @param {number} place
+   */
+  addAfterLap(entry, place) {
+    const { ring } = this;
+    const older = (this.older ??= new Map());
+    if (typeof entry === 'function' && older.size >= MAX_CALLBACKS) return UNLISTED;
+    older.set(this.nextId - ring.length, ring[place]);
+    ring[place] = null;
+    if (ring.length < MAX_RING && 4 * older.size >= ring.length) this.grow();
+    return this.add(entry);
+  }
+
+  /** Skipping a lap of ids makes every task that is listed an older one. */
+  grow() {
+    this.older = new Map(this.list().map(({ id, entry }) => [id, entry]));
+    this.ring = Array.from({ length: 4 * this.ring.length }, () => null);
+    this.nextId += this.ring.length;
+  }
+
+  /**
+   * False if it has been removed already.
+   * @param {number} id
+   */
+  remove(id) {
+    const { ring } = this;
+    if (this.nextId - id > ring.length) return id === UNLISTED || this.older?.delete(id) === true;
+    const place = id & (ring.length - 1);
+    const isListed = ring[place] !== null;
+    ring[place] = null;
+    return isListed;
+  }
+
+  /** `remove`, at the deadline of a shutdown. @param {number} id */
+  giveUp(id) {
+    if (!this.remove(id)) return false;
+    (this.givenUp ??= new Set()).add(id);
     return true;
   }
 
-  /**
-   * False if the entry has been removed already.
-   * @param {number} index
-   * @param {Task | Function} entry
-   */
-  remove(index, entry) {
-    const { pairs } = this;
-    if (index === UNLISTED) return true;
-    if (pairs[index] !== entry) return false;
-    pairs[index] = null;
-    pairs[index + 1] = this.free;
-    this.free = index;
-    return true;
+  /** @param {number} id */
+  wasGivenUp(id) {
+    return this.givenUp?.has(id) === true;
   }
 
-  /**
-   * `remove`, at the deadline of a shutdown, after which no index is used again.
-   * @param {number} index
-   * @param {Task | Function} entry
-   */
-  giveUp(index, entry) {
-    if (!this.remove(index, entry)) return false;
-    (this.givenUp ??= new Map()).set(index, entry);
-    return true;
-  }
-
-  /**
-   * @param {number} index
-   * @param {Task | Function} entry
-   */
-  wasGivenUp(index, entry) {
-    return this.givenUp?.get(index) === entry;
-  }
-
-  /**
-   * Oldest first.
-   * @returns {{ index: number, entry: Task | Function }[]}
-   */
+  /** Oldest first. */
   list() {
-    const { pairs } = this;
-    const listed = [];
-    for (let index = 0; index < pairs.length; index += 2) {
-      if (pairs[index] !== null) listed.push({ index, entry: pairs[index] });
+    const { ring, nextId } = this;
+    const listed = Array.from(this.older ?? [], ([id, entry]) => ({ id, entry }));
+    for (let id = nextId - ring.length; id < nextId; id++) {
+      const entry = ring[id & (ring.length - 1)];
+      if (entry !== null) listed.push({ id, entry });
     }
-    return listed.sort((a, b) => pairs[a.index + 1] - pairs[b.index + 1]);
-  }
-
-  shrinkIfEmpty() {
-    if (this.pairs.length > SPARE_ROOM && this.list().length === 0)
-      [this.pairs, this.free] = [[], 0];
+    return listed;
   }
 }
 

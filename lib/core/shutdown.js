@@ -36,9 +36,9 @@ function giveUp(pipe) {
   const { running } = pipe.monitor;
   const error = () => closedError('The task had not finished by the end of the shutdown');
   change(pipe, () => {
-    for (const { index, entry } of running.list()) {
+    for (const { id, entry } of running.list()) {
       // What the user does on hearing of one task may end another.
-      if (!running.giveUp(index, entry)) continue;
+      if (!running.giveUp(id)) continue;
       if (typeof entry === 'function') giveUpPush(pipe, entry, error());
       else entry.giveUp(error(), pipe);
     }

@@ -71,6 +71,7 @@ class Feeder {
     this.retrying = 0;
     this.done = 0;
     this.failed = 0;
+    this.reported = 0;
     this.isOpen = false;
     this.isOpening = false;
     this.isStopped = false;
@@ -233,6 +234,8 @@ class Feeder {
    * @param {unknown} result
    */
   onItemSettled(item, ending, result) {
+    // Progress is reported after the next pull, which may find the total, or may fail the next item.
+    if (this.onProgress !== undefined) this.reportProgress();
     if (this.isStopped) return;
     const isUnfinished = this.isShuttingDown && (ending === 'aborted' || ending === 'refused');
     if (isUnfinished) this.cutShort();
@@ -268,6 +271,8 @@ class Feeder {
 
   reportProgress() {
     const { done, failed, onProgress } = this;
+    if (this.reported === done) return;
+    this.reported = done;
     try {
       onProgress?.({ done, failed, total: this.input.total(this.pulled) });
     } catch (thrown) {

@@ -17,8 +17,8 @@ function forgetFreed(pipe, ending) {
   const listed = monitor.running.list();
   const pushed = listed.filter(({ entry }) => typeof entry === 'function' || entry.noteFreed);
   const freed = pushed.slice(0, Math.max(listed.length - pipe.read(Count.Running), 0));
-  const events = freed.map(({ index, entry }) => {
-    monitor.running.remove(index, entry);
+  const events = freed.map(({ id, entry }) => {
+    monitor.running.remove(id);
     const task = typeof entry === 'function' ? UNKNOWN_PUSH : entry;
     if (task.noteFreed?.() === false) return null;
     const error = ending === 'aborted' && abortError('Its slot was freed by a write to `active`');

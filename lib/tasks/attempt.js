@@ -34,12 +34,12 @@ class Attempt {
     this.timeout = timeout;
     this.context = new TaskContext(number, receipt);
     this.holdsSlot = true;
-    this.index = task.pipe.monitor.running.add(task);
+    this.id = task.pipe.monitor.running.add(task);
   }
 
   end() {
     this.holdsSlot = false;
-    this.task.pipe.monitor.running.remove(this.index, this.task);
+    this.task.pipe.monitor.running.remove(this.id);
   }
 
   /** @param {Error} reason Its result is no longer wanted, but its function may run on. */

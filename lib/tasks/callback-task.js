@@ -59,7 +59,7 @@ function push(pipe, method, callback, count, first, second) {
  * @param {unknown} second
  */
 function run(pipe, permit, record, hasWaited, method, callback, count, first, second) {
-  let index = record === null ? pipe.monitor.running.add(callback) : record.index;
+  let id = record === null ? pipe.monitor.running.add(callback) : record.id;
   let holdsSlot = true;
   let hasCalledBack = false;
 
@@ -67,9 +67,9 @@ function run(pipe, permit, record, hasWaited, method, callback, count, first, se
   function done(...args) {
     if (record !== null && record.state === OVERDUE) return record.endLate(pipe, args[0]);
     if (!holdsSlot) return pipe.finish(None, callback, args);
-    const isListed = pipe.monitor.running.remove(index, record ?? callback);
-    if (isListed) index = UNLISTED;
-    else if (pipe.monitor.running.wasGivenUp(index, callback)) return reportLate(pipe, args[0]);
+    const isListed = pipe.monitor.running.remove(id);
+    if (isListed) id = UNLISTED;
+    else if (pipe.monitor.running.wasGivenUp(id)) return reportLate(pipe, args[0]);
     const outcome = args[0] ? pipe.outcomeOf(args[0]) : Fulfilled;
     const answer = pipe.complete(record === null ? permit : record.ticket, outcome);
     if (answer === TooDeep) deferCall(done, args);
@@ -90,15 +90,26 @@ function run(pipe, permit, record, hasWaited, method, callback, count, first, se
     const hasEnded = hasCalledBack || record?.state === OVERDUE;
     record?.endLate(pipe, null);
     if (hasWaited) return deliverThrow(error, hasEnded ? null : done, callback);
-    if (!hasEnded) {
-      holdsSlot = false;
-      const isListed = pipe.monitor.running.remove(index, record ?? callback);
-      const event = isListed ? pipe.monitor.record(record ?? UNKNOWN_PUSH, 'failed', error) : null;
-      pipe.release(permit, Failed);
-      pipe.monitor.publish(event);
-    }
+    holdsSlot &&= hasEnded;
+    if (!hasEnded) failByThrow(pipe, permit, id, record, error);
     throw error;
   }
+}
+
+/**
+ * @param {Dispatcher} pipe
+ * @param {number} permit
+ * @param {number} id
+ * @param {CallbackTask | null} record
+ * @param {unknown} error It goes to the caller of `push`, and not to the callback.
+ */
+function failByThrow(pipe, permit, id, record, error) {
+  const { monitor } = pipe;
+  const event = monitor.running.remove(id)
+    ? monitor.record(record ?? UNKNOWN_PUSH, 'failed', error)
+    : null;
+  pipe.release(permit, Failed);
+  monitor.publish(event);
 }
 
 /**
@@ -165,7 +176,7 @@ class CallbackTask extends AsyncResource {
     /** @type {unknown} The pipe's when the task started. */
     this.timeout = null;
     /** Among the running tasks. */
-    this.index = UNLISTED;
+    this.id = UNLISTED;
     this.state = PENDING;
   }
 
@@ -217,8 +228,8 @@ class CallbackTask extends AsyncResource {
 
   /** @returns {import('../core/monitor.js').Details} */
   details() {
-    const { method, index, arrivedAt, startedAt } = this;
-    const attempts = index === UNLISTED ? 0 : 1;
+    const { method, id, arrivedAt, startedAt } = this;
+    const attempts = id === UNLISTED ? 0 : 1;
     return { label: method.name, key: undefined, attempts, arrivedAt, startedAt, ranMs: 0 };
   }
 
@@ -240,7 +251,7 @@ class CallbackTask extends AsyncResource {
   keep(pipe, permit) {
     this.ticket = permit;
     this.timeout = pipe.givenTimeout();
-    this.index = pipe.monitor.running.add(this);
+    this.id = pipe.monitor.running.add(this);
     if (pipe.monitor.isOn()) this.startedAt = pipe.scheduler.now();
     return this;
   }
@@ -285,7 +296,7 @@ class CallbackTask extends AsyncResource {
     // The release may be deferred, and must not be asked for again meanwhile.
     const { ticket } = this;
     this.ticket = NO_TICKET;
-    pipe.monitor.running.remove(this.index, this);
+    pipe.monitor.running.remove(this.id);
     pipe.release(ticket, outcome);
   }
 

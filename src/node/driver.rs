@@ -69,7 +69,9 @@ impl Driver {
 
     #[inline(always)]
     pub fn execute(&mut self, op: Op, registers: &Registers) -> Option<Answer> {
-        if matches!(op, Op::Wake | Op::Save | Op::Restore) && !self.prepare(op) {
+        if matches!(op, Op::Wake | Op::Save | Op::Restore | Op::ReadClock)
+            && !self.prepare(op, registers)
+        {
             return Some(Verdict::None.into());
         }
         let answer = self.port.execute(op, registers, &LazyNow(&self.clock, OnceCell::new()))?;
@@ -82,12 +84,16 @@ impl Driver {
         Some(self.follow_up(op, answer))
     }
 
-    /// The driver's own part of some rare ops. False if the op is not to be carried out.
+    /// The driver's own part of some ops. False if the scheduler has no part in it.
     #[inline(never)]
-    fn prepare(&mut self, op: Op) -> bool {
+    fn prepare(&mut self, op: Op, registers: &Registers) -> bool {
         match (op, &mut self.alarm) {
             (Op::Wake, AlarmOwner::Native(alarm)) => alarm.forget_if_due(self.clock.read()),
             (Op::Wake, AlarmOwner::Host(told)) => *told = None,
+            (Op::ReadClock, _) => {
+                registers.set_time(self.clock.read());
+                return false;
+            }
             // Saved times mean the same to another driver only on the real clock.
             (Op::Save, _) => return self.clock == Clock::REAL,
             (Op::Restore, AlarmOwner::Host(_)) => self.alarm = AlarmOwner::Native(Alarm::default()),

@@ -21,6 +21,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bagpipe_core::protocol::{Answer, Registers};
 use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object, Unknown};
@@ -68,6 +70,19 @@ struct Callee<T> {
     registers: *const Registers,
 }
 
+/// The first environment to load the addon, which is nearly always the busy one, and its `Callee`. Asking
+/// Node-API for that takes a tenth of a call.
+static FIRST_ENV: AtomicPtr<sys::napi_env__> = AtomicPtr::new(ptr::null_mut());
+static FIRST_CALLEE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+
+impl<T> Drop for Callee<T> {
+    fn drop(&mut self) {
+        if FIRST_CALLEE.load(Relaxed) == ptr::from_mut(self).cast() {
+            FIRST_ENV.store(ptr::null_mut(), Relaxed);
+        }
+    }
+}
+
 /// Exports the function as `call`, and the `SharedArrayBuffer` of its registers as `memory`.
 pub fn export_register_call<T: RegisterCall>(
     env: &Env,
@@ -78,6 +93,9 @@ pub fn export_register_call<T: RegisterCall>(
     let callee = Rc::new(Callee { state, registers });
     let data = Rc::as_ptr(&callee).cast_mut().cast();
     store(env, callee)?;
+    if FIRST_CALLEE.compare_exchange(ptr::null_mut(), data, Relaxed, Relaxed).is_ok() {
+        FIRST_ENV.store(env.raw(), Relaxed);
+    }
     exports.set_named_property("memory", memory)?;
     let (env, name, mut function) = (env.raw(), c"call".as_ptr(), ptr::null_mut());
     // SAFETY: invariant 1. `enter` needs `data` for as long as it can be called: invariant 2.
@@ -130,12 +148,15 @@ unsafe extern "C" fn enter<T: RegisterCall>(
     env: sys::napi_env,
     info: sys::napi_callback_info,
 ) -> sys::napi_value {
-    let mut data = ptr::null_mut();
-    // SAFETY: Node passes a live env and call, with the `data` from `export_register_call`. The
+    let mut data = FIRST_CALLEE.load(Relaxed);
+    // SAFETY: Node passes a live env and call, with the `data` from `export_register_call`, which runs
+    // once for each env. `FIRST_ENV` is set and cleared on that env's own thread, before it is freed. The
     // registers are atomics, for which any bits are valid. Invariants 2 and 6.
     let (state, registers) = unsafe {
         let (no_count, no_values) = (ptr::null_mut(), ptr::null_mut());
-        sys::napi_get_cb_info(env, info, no_count, no_values, no_values, &mut data);
+        if env != FIRST_ENV.load(Relaxed) {
+            sys::napi_get_cb_info(env, info, no_count, no_values, no_values, &mut data);
+        }
         let callee = &*data.cast::<Callee<T>>();
         (&callee.state, &*callee.registers)
     };

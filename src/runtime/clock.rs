@@ -1,11 +1,7 @@
 //! A monotonic clock that a test's fake timers can take over, and hand back, without a jump.
 
-use std::sync::LazyLock;
-use std::time::Instant;
-
 use bagpipe_core::{Now, Span, Time};
-
-static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+use system::{coarse_time, real_time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Clock {
@@ -15,30 +11,46 @@ pub enum Clock {
     Frozen { base: Time },
 }
 
-fn real_time() -> Time {
-    Time::ORIGIN + ORIGIN.elapsed().into()
-}
-
-/// Linux keeps the time of its last tick, 1 to 10 ms ago, which is several times as quick to read.
+/// Linux also keeps the time of its last tick, 1 to 10 ms ago, which is several times as quick to read.
 #[cfg(target_os = "linux")]
-#[inline(always)]
-fn coarse_time() -> Time {
+mod system {
+    use std::sync::LazyLock;
+
+    use bagpipe_core::Time;
     use rustix::time::{ClockId, clock_gettime};
 
+    #[inline(always)]
     fn read(clock: ClockId) -> Time {
-        let time = clock_gettime(clock);
-        Time::ORIGIN + std::time::Duration::new(time.tv_sec as u64, time.tv_nsec as u32).into()
+        // A time since boot could be too large to pass through JavaScript unchanged.
+        static FIRST_SECOND: LazyLock<i64> =
+            LazyLock::new(|| clock_gettime(ClockId::MonotonicCoarse).tv_sec);
+        let (origin, time) = (*FIRST_SECOND, clock_gettime(clock));
+        Time::from_nanos((time.tv_sec - origin) as u64 * 1_000_000_000 + time.tv_nsec as u64)
     }
-    // `Instant` is on the same clock, but does not show its reading.
-    static OFFSET: LazyLock<Span> = LazyLock::new(|| {
-        let elapsed = real_time();
-        read(ClockId::Monotonic) - elapsed
-    });
-    Time::ORIGIN + (read(ClockId::MonotonicCoarse) - (Time::ORIGIN + *OFFSET))
+
+    pub fn real_time() -> Time {
+        read(ClockId::Monotonic)
+    }
+
+    #[inline(always)]
+    pub fn coarse_time() -> Time {
+        read(ClockId::MonotonicCoarse)
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-use real_time as coarse_time;
+mod system {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    use bagpipe_core::Time;
+    pub use real_time as coarse_time;
+
+    pub fn real_time() -> Time {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        Time::ORIGIN + ORIGIN.elapsed().into()
+    }
+}
 
 impl Clock {
     /// The same for every thread of the process.

@@ -53,7 +53,7 @@ impl Port {
         let until = || now.read() + Span::from_millis(number);
         let event = |event: Option<Event>| Some(event.map_or(Verdict::None.into(), Answer::from));
         match op {
-            Op::Submit | Op::Complete | Op::CompleteItem | Op::CheckStack => {}
+            Op::Submit | Op::Complete | Op::CompleteItem | Op::CheckStack | Op::ReadClock => {}
             Op::SubmitWithOptions => {
                 let key = self.key.read(registers, second);
                 let options = operands::task_options(registers, key, &self.overrides)?;
@@ -102,7 +102,6 @@ impl Port {
             Op::FireDue => return event(scheduler.fire_due(self.woke_at)),
             Op::Fire => return event(scheduler.fire(ticket, now)),
             Op::Read => _ = registers.set_numbers([read(scheduler, Count::decode(first)?, now)]),
-            Op::ReadClock => registers.set_time(now.read()),
             Op::ReadKey => {
                 let counts = scheduler.key_counts(self.key.read(registers, second)?);
                 registers.set_numbers(counts.map(f64::from));

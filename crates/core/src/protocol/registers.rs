@@ -52,7 +52,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub(super) fn set_time(&self, time: Time) {
+    pub fn set_time(&self, time: Time) {
         self.time.store(time.as_millis().to_bits(), Relaxed);
     }
 

@@ -62,7 +62,7 @@ pub struct Scheduler {
 
 /// What a running task holds, and gives back to `complete`.
 ///
-/// The scheduler remembers a running task only if it has to, so one that never ends leaks nothing.
+/// The scheduler remembers a running task only if it has to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permit {
     Slot,
