@@ -280,7 +280,7 @@ declare namespace Bagpipe {
 
   interface TaskOptions {
     /** Names the task in `running()`, in 'settled' and in its errors. @default the function's name */
-    label?: string;
+    label?: string | number;
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number;
     /** The task is subject to `perKey`, together with the others of this key. */
@@ -414,9 +414,9 @@ declare namespace Bagpipe {
     retried: number;
     /** Attempts that ended in time, well or not. */
     finished: number;
-    /** Attempts that met `timeout`, and tasks that met `maxWait`. */
+    /** Attempts that exceeded `timeout`, and tasks that exceeded `maxWait`. */
     timedOut: number;
-    /** Tasks that met `maxWait`. */
+    /** Tasks that exceeded `maxWait`. */
     expired: number;
     /** Tasks that ended with an error of their own, after any retries. */
     failed: number;

@@ -230,15 +230,4 @@ class Bagpipe extends EventEmitter {
   }
 }
 
-// `once` and `prependOnceListener` call these too.
-for (const name of /** @type {const} */ (['on', 'addListener', 'prependListener'])) {
-  /** @type {(this: Bagpipe, event: string | symbol, listener: (...args: any[]) => void) => Bagpipe} */
-  const value = function (event, listener) {
-    this[DISPATCHER].monitor.noteListener(event);
-    EventEmitter.prototype[name].call(this, event, listener);
-    return this;
-  };
-  Object.defineProperty(Bagpipe.prototype, name, { value, writable: true, configurable: true });
-}
-
 module.exports = Bagpipe;

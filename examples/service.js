@@ -19,11 +19,11 @@ const { values, positionals } = parseArgs({
   },
   allowPositionals: true,
 });
-if (!URL.canParse(positionals[0])) {
-  console.error('Give the URL of the upstream service.');
+if (!URL.canParse(positionals[0]) || !/^\d+$/.test(values.grace)) {
+  console.error('Give the URL of the upstream service, and any grace in milliseconds.');
   process.exit(1);
 }
-const upstream = new URL(positionals[0]).origin;
+const upstream = new URL(positionals[0]).href.replace(/\/$/, '');
 
 const pipe = new Bagpipe(16, {
   perKey: { limit: 4, maxQueue: 8, fair: true },
@@ -54,6 +54,8 @@ new Gauge({
   },
 });
 
+const PASSED_ON = new Set(['content-type', 'location', 'retry-after']);
+
 /** @type {Record<string, number>} */
 const STATUS_BY_CODE = {
   ERR_BAGPIPE_REFUSED: 429,
@@ -71,7 +73,7 @@ const STATUS_BY_CODE = {
  */
 async function forward(path, signal) {
   const reply = await fetch(upstream + path, { signal, redirect: 'manual' });
-  const headers = { 'content-type': reply.headers.get('content-type') ?? 'text/plain' };
+  const headers = Object.fromEntries([...reply.headers].filter(([name]) => PASSED_ON.has(name)));
   return { status: reply.status, headers, body: Buffer.from(await reply.arrayBuffer()) };
 }
 
@@ -82,7 +84,7 @@ async function forward(path, signal) {
  */
 async function answer({ method, url = '', headers }, signal) {
   if (method !== 'GET' || !url.startsWith('/')) return { status: 400 };
-  if (url === '/metrics') {
+  if (url.split('?')[0] === '/metrics') {
     const body = await register.metrics();
     return { status: 200, headers: { 'content-type': register.contentType }, body };
   }
@@ -100,7 +102,9 @@ const server = http.createServer(async (request, response) => {
   response.on('close', () => departure.abort());
   const { status, headers, body } = await answer(request, departure.signal);
   if (!server.listening) response.setHeader('connection', 'close');
-  response.writeHead(status, headers).end(body);
+  response.on('finish', () => server.listening || request.socket.end());
+  // `server.close()` drops a connection whose response has been ended, even if that is not yet sent.
+  response.writeHead(status, headers).write(body ?? '', () => response.end());
 });
 
 server.listen(Number(values.port), '127.0.0.1', () => {

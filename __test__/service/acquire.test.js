@@ -69,7 +69,7 @@ test("the caller's signal rejects a wait, but takes no slot back", async () => {
   await expect(waiting).rejects.toBe('stop');
   expect([pipe.active, permit.signal.reason]).toEqual([1, 'stop']);
   permit.release();
-  await pipe.onIdle();
+  expect(pipe.active).toBe(0);
 });
 
 test('its cost can be corrected', async () => {

@@ -9,7 +9,9 @@ const { ROOT, onLinux, start, until } = require('../support/helpers');
 /** Starts the gateway before an upstream that answers only when the test says so. */
 async function startGateway(...flags) {
   const held = [];
-  const upstream = http.createServer(({ url }, response) => held.push(() => response.end(url)));
+  const upstream = http.createServer(({ url }, response) =>
+    held.push((body = url) => response.end(body)),
+  );
   await once(upstream.listen(0, '127.0.0.1'), 'listening');
   const origin = `http://127.0.0.1:${upstream.address().port}`;
   const child = start(process.execPath, [
@@ -46,7 +48,7 @@ async function startGateway(...flags) {
     await once(upstream.close(), 'close');
     return { code, stderr };
   }
-  return { held, get, metric, terminate, ending };
+  return { address, held, get, metric, terminate, ending };
 }
 
 const paths = (count) => Array.from({ length: count }, (_, n) => `/${n}`);
@@ -87,5 +89,16 @@ onLinux()('if the upstream hangs, the service still answers each request, and ex
   await until(async () => (await metric('gateway_requests{state="waiting"}')) === 2);
   await terminate();
   expect(await Promise.all(requests)).toEqual(Array(6).fill([503, '']));
+  expect(await ending()).toEqual({ code: 0, stderr: '' });
+});
+
+onLinux()('an answer that is still being sent at SIGTERM arrives whole', async () => {
+  const { address, held, terminate, ending } = await startGateway('--grace=100000');
+  const responding = once(http.get(address), 'response');
+  await until(() => held.length > 0);
+  held[0]('x'.repeat(3e7));
+  const [response] = await responding;
+  await terminate();
+  expect((await text(response)).length).toBe(3e7);
   expect(await ending()).toEqual({ code: 0, stderr: '' });
 });

@@ -225,3 +225,28 @@ test.each([
   }).result;
   expect(stderr).toMatch(expected);
 });
+
+test.each([2, 9])('under NODE_DEBUG, a stuck map of %i items is named at exit', async (length) => {
+  const main = (length) =>
+    void new Bagpipe(2).map(Array(length).keys(), never, { label: (n) => n });
+  const env = { ...process.env, NODE_DEBUG: 'bagpipe' };
+  const { stderr } = await startChild(main, { context: length, env }).result;
+  expect(stderr).toMatch(/2 running tasks[^]*label: '0'.*\n.*label: '1'/);
+});
+
+test('a listener does not keep a stuck pipe from being collected', async () => {
+  const main = async () => {
+    const reference = new WeakRef(
+      new Bagpipe(1)
+        .on('settled', () => {})
+        .push(never)
+        .push(never),
+    );
+    process.removeAllListeners('beforeExit');
+    // The next pipe finds that this one has nothing to lend, and takes it off the list of lenders.
+    new Bagpipe(1).stats();
+    for (const _ of 'abc') await sleep(10).then(() => gc());
+    console.log(reference.deref() === undefined);
+  };
+  expect(await reportOf(main, { flags: ['--expose-gc'] })).toBe(true);
+});

@@ -40,12 +40,16 @@ describe.each(Object.entries(KINDS))('%s', (_, map) => {
     expect(names).toEqual(Array(100).fill(['TypeError', 'RangeError', undefined]).flat());
   });
 
-  test('a failure of the input still ends it', async () => {
+  test('an error from the input waits for the items before it', async () => {
+    const onProgress = jest.fn();
     function* input() {
-      yield 1;
+      yield* [20, 1];
       throw new Error('input');
     }
-    await expect(run(new Bagpipe(1), input(), failOdd, { settled: true })).rejects.toThrow('input');
+    await expect(
+      run(new Bagpipe(5), input(), sleep, { settled: true, onProgress }),
+    ).rejects.toThrow('input');
+    expect(onProgress).toHaveBeenCalledTimes(2);
   });
 
   test.each([
@@ -72,7 +76,7 @@ describe.each(Object.entries(KINDS))('%s', (_, map) => {
     expect(warn.mock.calls).toEqual([['`onProgress` has thrown.', expect.anything()]]);
   });
 
-  test.each([{ settled: 1 }, { onProgress: true }, { label: 5 }])(
+  test.each([{ settled: 1 }, { onProgress: true }, { label: {} }])(
     '%p is an error',
     async (options) => {
       const attempt = async () => map(new Bagpipe(1), [], failOdd, options);

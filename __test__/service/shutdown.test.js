@@ -1,8 +1,9 @@
 'use strict';
 
+const { Readable } = require('node:stream');
 const Bagpipe = require('../..');
 const { clock, finish, tick, useFakeTime } = require('../support/fake-time');
-const { manualTasks, nameOf, never, reportOf, sleep } = require('../support/helpers');
+const { manualTasks, nameOf, never, reportOf, sleep, until } = require('../support/helpers');
 
 const CLOSED = 'BagpipeClosedError';
 const errorOf = (promise) =>
@@ -150,6 +151,28 @@ describe('on a fake clock', () => {
     },
   );
 
+  test('a retry that is denied to the last items of a map does not cost the other results', async () => {
+    const pipe = new Bagpipe(3, { retry: 3 });
+    const work = (ms) => (ms > 5 ? slowly(ms) : sleep(ms).then(() => Promise.reject('again')));
+    const [{ results }] = await finish([errorOf(pipe.map([5, 20], work)), pipe.shutdown()]);
+    expect(results.map(({ reason, value }) => reason ?? value)).toEqual(['again', 'after 20']);
+  });
+
+  test('a task that backs off has its last error as the cause', async () => {
+    const pipe = new Bagpipe(1, { retry: 1 });
+    const error = errorOf(pipe.add(() => Promise.reject('first')));
+    await tick(1);
+    await pipe.shutdown();
+    expect(await error).toMatchObject({ name: CLOSED, cause: 'first' });
+  });
+
+  test('an entry that is put in `queue` is refused', async () => {
+    const [pipe, callback] = [new Bagpipe(1), jest.fn()];
+    await pipe.shutdown();
+    pipe.queue.push({ method: never, args: [callback] });
+    expect([callback.mock.calls[0][0].name, pipe.queue.length]).toEqual([CLOSED, 0]);
+  });
+
   test('neither a stalled loop nor a silent input holds it up', async () => {
     const pipe = new Bagpipe(2);
     await pipe.mapIterable(Array(500).keys(), async (n) => n).next();
@@ -178,6 +201,26 @@ test('the deadline keeps the process alive for a hung task, but not for one that
     console.log(JSON.stringify(await Promise.all(names)));
   };
   expect(await reportOf(main)).toEqual([CLOSED, null]);
+});
+
+test('a map that waits for more of a stream keeps its results', async () => {
+  const [pipe, stream] = [new Bagpipe(3), new Readable({ objectMode: true, read() {} })];
+  const error = errorOf(pipe.map(stream, (ms) => slowly(ms)));
+  stream.push(30);
+  await until(() => pipe.stats().started === 1);
+  await pipe.shutdown();
+  expect((await error).results).toMatchObject([{ value: 'after 30' }]);
+});
+
+test('a listener that pushes on every event neither blocks the process nor keeps it alive', async () => {
+  const main = async () => {
+    const pipe = new Bagpipe(1);
+    pipe.on('settled', () => pipe.push(setImmediate).push(setImmediate)).push(setImmediate);
+    await pipe.shutdown();
+    await sleep(20);
+    console.log(pipe.stats().refused > 20);
+  };
+  expect(await reportOf(main)).toBe(true);
 });
 
 test('shared slots are given back', async () => {

@@ -22,7 +22,7 @@ const { TaskStore } = require('./task-store.js');
  * @property {(pipe: Dispatcher, permit: number, hasWaited: boolean) => void} start
  * @property {(error: Error, ending: import('./monitor.js').Ending, pipe: Dispatcher) => void} reject
  *   It will not start. The error is a new one of ours.
- * @property {(time: number) => void} [setArrivalTime]
+ * @property {(time: number) => void} setArrivalTime
  * @property {() => void} [onCancel] Called while the scheduler still knows it.
  * @property {(pipe: Dispatcher) => void} [timeOut]
  * @property {() => { method: Function, args: unknown[] }} [describe] Its entry in `pipe.queue`.
@@ -114,9 +114,9 @@ class Dispatcher {
       if (this.store.size === 0) this.scheduler.setListener(this);
       this.store.put(answer >>> TicketShift, task);
     }
-    if (verdict === Queued && this.monitor.isOn()) task.setArrivalTime?.(this.monitor.noteQueued());
+    if (verdict === Queued && this.monitor.isOn()) task.setArrivalTime(this.monitor.noteQueued());
     if (verdict === Queued && (answer & More) === 0) {
-      if ((answer & Full) !== 0 && this.monitor.mayHaveFullListener) this.emitFull();
+      if ((answer & Full) !== 0 && this.monitor.hasListener('full')) this.emitFull();
       return;
     }
     try {

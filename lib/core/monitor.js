@@ -30,16 +30,17 @@ const CHANNEL = channel('bagpipe:settled');
 const IS_DEBUGGING = Boolean(
   process.env.NODE_DEBUG && require('node:util').debuglog('bagpipe').enabled,
 );
-const MAX_NAMED = 10;
+const MAX_NESTED_REFUSALS = 4;
+const POSTPONED_PER_TURN = 1000;
 
 /** Stands in for the record of a pushed task that started while nobody listened. */
 const UNKNOWN_PUSH = { details: () => ({ attempts: 1, ranMs: 0 }) };
 
-/** @type {Set<Monitor>} Those of pipes that have had a queue since they were last idle. */
-const backlogged = new Set();
+/** @type {Set<{ deref(): Monitor | undefined }>} Those whose tasks the warning at exit may name. */
+const busy = new Set();
 
 /** Rounding to microseconds hides the error of a subtraction. @param {number} ms */
-const rounded = (ms) => Math.max(Math.round(ms * 1000) / 1000, 0);
+const rounded = (ms) => (ms > 0 ? Math.floor(ms * 1000 + 0.5) / 1000 : 0);
 
 class Monitor {
   /**
@@ -49,10 +50,11 @@ class Monitor {
   constructor(emitter, scheduler) {
     this.emitter = emitter;
     this.scheduler = scheduler;
-    /** Asking the emitter for each task would be slow. */
-    this.mayHaveListener = IS_DEBUGGING;
-    this.mayHaveFullListener = false;
-    this.isBacklogged = false;
+    /** @type {{ deref(): Monitor | undefined } | null} Its entry in `busy`. */
+    this.reference = null;
+    this.nesting = 0;
+    /** @type {SettledEvent[] | null} */
+    this.postponed = null;
     this.hasWarned = false;
     this.totals = { failed: 0, expired: 0, refused: 0, aborted: 0 };
     /** Promise tasks that still run, though their time is up. */
@@ -62,24 +64,33 @@ class Monitor {
   }
 
   isOn() {
-    return this.mayHaveListener || CHANNEL.hasSubscribers;
+    return this.hasListener('settled') || CHANNEL.hasSubscribers || IS_DEBUGGING;
   }
 
-  /** @param {string | symbol} event */
-  noteListener(event) {
-    this.mayHaveListener ||= event === 'settled';
-    this.mayHaveFullListener ||= event === 'full';
+  /**
+   * `listenerCount` is slow for a test that each task makes. Without Node's private count, it is still right.
+   * @param {string} event
+   */
+  hasListener(event) {
+    const { emitter } = this;
+    return /** @type {any} */ (emitter)._eventsCount !== 0 && emitter.listenerCount(event) > 0;
   }
 
-  /** Returns the time. Call it only while this `isOn`. */
+  /** Returns the time. Call it, and `noteStart`, only while this `isOn`. */
   noteQueued() {
-    if (!this.isBacklogged) backlogged.add(this);
-    this.isBacklogged = true;
+    // A stuck pipe may be garbage. It is kept for the warning only while debugging.
+    if (this.reference === null)
+      busy.add((this.reference = IS_DEBUGGING ? { deref: () => this } : new WeakRef(this)));
     return this.scheduler.now();
   }
 
+  noteStart() {
+    return IS_DEBUGGING ? this.noteQueued() : this.scheduler.now();
+  }
+
   noteIdle() {
-    if (this.isBacklogged) this.isBacklogged = !backlogged.delete(this);
+    if (this.reference !== null) busy.delete(this.reference);
+    this.reference = null;
   }
 
   /** @param {1 | -1} change */
@@ -115,21 +126,49 @@ class Monitor {
   /** @param {SettledEvent | null} event */
   publish(event) {
     if (event === null) return;
+    if (event.attempts === 0 && this.nesting >= MAX_NESTED_REFUSALS) return this.postpone(event);
     const pipe = this.emitter;
+    this.nesting++;
     try {
-      if (CHANNEL.hasSubscribers) CHANNEL.publish({ ...event, pipe });
-      if (this.mayHaveListener && !pipe.emit('settled', event)) this.mayHaveListener = IS_DEBUGGING;
+      if (CHANNEL.hasSubscribers) {
+        // Spreading the event would take several times as long as the whole task.
+        const { label, key, outcome, error, attempts, waitMs, runMs } = event;
+        CHANNEL.publish({ label, key, outcome, error, attempts, waitMs, runMs, pipe });
+      }
+      pipe.emit('settled', event);
     } catch (thrown) {
       // An uncaught exception would end the process, and with it every task.
       if (!this.hasWarned) warnOfThrow("A listener of 'settled'", thrown);
       this.hasWarned = true;
+    } finally {
+      this.nesting--;
     }
+  }
+
+  /**
+   * A listener that pushes on each event is refused without end once the pipe is shut down. That must
+   * neither overflow the stack, nor block the event loop, nor keep the process alive.
+   * @param {SettledEvent} event
+   */
+  postpone(event) {
+    if ((this.postponed ??= []).push(event) === 1) this.publishPostponedLater(this.postponed);
+  }
+
+  /** @param {SettledEvent[]} events */
+  publishPostponedLater(events) {
+    const publishSome = () => {
+      const some = events.slice(0, POSTPONED_PER_TURN);
+      for (const event of some) this.publish(event);
+      events.splice(0, some.length);
+      if (events.length > 0) this.publishPostponedLater(events);
+    };
+    setTimeout(publishSome).unref?.();
   }
 
   /** `pipe.running()`. */
   describeRunning() {
     const now = this.scheduler.now();
-    return this.running.list().map(({ entry }) => {
+    return Array.from(this.running, ({ entry }) => {
       const { label, key, attempts = 1, startedAt } = entry.details?.() ?? {};
       const ms = startedAt === undefined ? undefined : rounded(now - startedAt);
       return { label, key, attempt: attempts, ms };
@@ -137,28 +176,14 @@ class Monitor {
   }
 }
 
-/** @param {number} count @param {string} state */
-const tasks = (count, state) => `${count} ${state} ${count === 1 ? 'task' : 'tasks'}`;
-
 // A process that runs out of work while tasks still wait has a bug, which would pass in silence.
 process.on('beforeExit', function warnIfStuck() {
-  const { waiting, running } = countStuck();
-  if (waiting === 0) return;
+  const counts = countStuck();
+  if (counts.waiting === 0 && !IS_DEBUGGING) return;
+  const holders = [...busy].flatMap((reference) => reference.deref()?.describeRunning() ?? []);
+  if (counts.waiting === 0 && holders.length === 0) return;
   process.off('beforeExit', warnIfStuck);
-  const stuck = [...backlogged].flatMap((monitor) => monitor.describeRunning());
-  const lines = stuck
-    .slice(0, MAX_NAMED)
-    .map((task) => `  ${require('node:util').inspect(task, { breakLength: Infinity })}`);
-  if (stuck.length > MAX_NAMED) lines.push(`  and ${stuck.length - MAX_NAMED} more`);
-  if (lines.length > 0) lines.unshift('These hold the slots:');
-  else if (running > 0) lines.push('Set NODE_DEBUG=bagpipe to see which tasks hold the slots.');
-  const advice =
-    'A pushed function must call its callback, even if it is async. Also look for a task ' +
-    'that awaits another on the same pipe, a limit of 0, or a pause with no resume.';
-  process.emitWarning(
-    `The process is exiting with ${tasks(waiting, 'waiting')}, and ${tasks(running, 'running')} that never finished.`,
-    { type: 'BagpipeWarning', detail: [advice, ...lines].join('\n') },
-  );
+  require('./exit-warning.js').warnOfExit(counts, holders);
 });
 
 module.exports = { Monitor, UNKNOWN_PUSH };

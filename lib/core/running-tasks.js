@@ -55,7 +55,7 @@ class RunningTasks {
 
   /** Skipping a lap of ids makes every task that is listed an older one. */
   grow() {
-    this.older = new Map(this.list().map(({ id, entry }) => [id, entry]));
+    this.older = new Map(Array.from(this, ({ id, entry }) => [id, entry]));
     this.ring = Array.from({ length: 4 * this.ring.length }, () => null);
     this.nextId += this.ring.length;
   }
@@ -85,15 +85,14 @@ class RunningTasks {
     return this.givenUp?.has(id) === true;
   }
 
-  /** Oldest first. */
-  list() {
+  /** Oldest first. Entries may be removed meanwhile, but not added. */
+  *[Symbol.iterator]() {
     const { ring, nextId } = this;
-    const listed = Array.from(this.older ?? [], ([id, entry]) => ({ id, entry }));
+    for (const [id, entry] of this.older ?? []) yield { id, entry };
     for (let id = nextId - ring.length; id < nextId; id++) {
       const entry = ring[id & (ring.length - 1)];
-      if (entry !== null) listed.push({ id, entry });
+      if (entry !== null) yield { id, entry };
     }
-    return listed;
   }
 }
 

@@ -36,7 +36,7 @@ function giveUp(pipe) {
   const { running } = pipe.monitor;
   const error = () => closedError('The task had not finished by the end of the shutdown');
   change(pipe, () => {
-    for (const { id, entry } of running.list()) {
+    for (const { id, entry } of running) {
       // What the user does on hearing of one task may end another.
       if (!running.giveUp(id)) continue;
       if (typeof entry === 'function') giveUpPush(pipe, entry, error());

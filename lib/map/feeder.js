@@ -80,6 +80,8 @@ class Feeder {
     this.isShuttingDown = false;
     /** Whether a shutdown has kept some item from finishing. */
     this.isCutShort = false;
+    /** @type {Failure} */
+    this.inputFailure = null;
     /** @type {Failure} It outranks an abort that comes while the input closes. */
     this.firstFailure = null;
   }
@@ -152,6 +154,7 @@ class Feeder {
     this.isPumping = false;
     if (this.input.isDone && !this.isStopped) this.probe.leave();
     if (this.items.length > 0 || !this.input.isDone || this.isStopped) return;
+    if (this.inputFailure) return void this.fail(this.inputFailure.error);
     // An array may have grown since the shutdown began.
     if (this.isShuttingDown && this.input.mayHaveMore(this.pulled)) this.cutShort();
     if (this.isCutShort) return void this.fail(this.closedError());
@@ -218,6 +221,13 @@ class Feeder {
     }
   }
 
+  /** @param {unknown} error With entries, the items that were pulled before it still get theirs. */
+  onInputError(error) {
+    if (!this.wantsEntries) return void this.fail(error);
+    this.inputFailure = { error };
+    this.pump();
+  }
+
   /** @param {boolean} isFirst Of its attempts. */
   onItemStarted(isFirst) {
     if (isFirst) this.unstarted--;
@@ -238,7 +248,9 @@ class Feeder {
     if (this.onProgress !== undefined) this.reportProgress();
     if (this.isStopped) return;
     const isUnfinished = this.isShuttingDown && (ending === 'aborted' || ending === 'refused');
-    if (isUnfinished) this.cutShort();
+    // A failure would have ended the map, though the shutdown may be why it was not retried.
+    if (this.isShuttingDown && (isUnfinished || (ending !== 'fulfilled' && !this.wantsEntries)))
+      this.cutShort();
     const last = /** @type {MapItem} */ (this.items.pop());
     if (last !== item) (this.items[item.position] = last).moveTo(item.position);
     if (isUnfinished) return this.pump();

@@ -9,7 +9,7 @@ const { afterTurn } = require('../core/pacing.js');
 /**
  * @typedef {object} Consumer
  * @property {(value: unknown) => void} onItem
- * @property {(error: unknown) => void} fail
+ * @property {(error: unknown) => void} onInputError
  * @property {() => void} pump Called when an async input can be pulled again.
  */
 
@@ -103,8 +103,10 @@ class Input {
 
   /** @param {unknown} error */
   break(error) {
+    // A pull that was pending when the input was closed may well fail.
+    if (this.isDone) return;
     this.isDone = true;
-    this.consumer.fail(error);
+    this.consumer.onInputError(error);
   }
 
   /** Returns a promise if there is a clean-up to wait for. */

@@ -74,6 +74,8 @@ class Probe {
     this.ticket = ticket;
   }
 
+  setArrivalTime() {}
+
   start() {
     this.isReady = true;
     this.map.pump();

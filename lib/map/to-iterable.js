@@ -86,7 +86,8 @@ class IterableFeeder extends Feeder {
 
   /** @param {unknown} reason */
   abort(reason) {
-    this.steps = [];
+    // The error of a shutdown says that every result has been yielded.
+    if (!(this.isCutShort && this.firstFailure)) this.steps = [];
     super.abort(reason);
   }
 

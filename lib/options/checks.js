@@ -90,15 +90,6 @@ function key(name, value) {
 
 /**
  * @param {string} name
- * @param {unknown} value
- */
-function text(name, value) {
-  if (typeof value !== 'string') throw invalid(name, 'a string', value);
-  return value;
-}
-
-/**
- * @param {string} name
  * @param {any} value
  * @returns {AbortSignal}
  */
@@ -173,7 +164,6 @@ module.exports = {
   atOnce,
   frozen,
   key,
-  text,
   count,
   positiveCount,
   boolean,

@@ -67,7 +67,7 @@ class TaskOptions {
     if (!isAbsent(weight)) this.weight = check.weight('weight', weight);
     if (!isAbsent(key)) this.key = check.key('key', key);
     if (!isAbsent(cost)) this.cost = check.cost('cost', cost);
-    if (!isAbsent(label)) this.label = check.text('label', label);
+    if (!isAbsent(label)) this.label = check.key('label', label);
     this.isPlain =
       this.priority === 0 &&
       this.weight === 1 &&

@@ -27,7 +27,7 @@ let queueViews;
 /** @type {typeof import('./freed-slots.js') | undefined} */
 let freedSlots;
 
-const loadForgetFreed = () => (freedSlots ??= require('./freed-slots.js')).forgetFreed;
+const loadFinishFreed = () => (freedSlots ??= require('./freed-slots.js')).finishFreed;
 
 /** @param {Dispatcher} pipe */
 const viewQueue = (pipe) => new (queueViews ??= require('./queue-view.js')).QueueView(pipe);
@@ -96,8 +96,10 @@ const field = (read, write) => ({
 function overwriteActive(pipe, slots) {
   const count = Number(slots);
   checkStack();
-  const forgetFreed = loadForgetFreed();
-  pipe.finish(pipe.scheduler.askWith(Op.SetActive, count, 0), forgetFreed, [pipe, 'aborted']);
+  const finishFreed = loadFinishFreed();
+  const before = pipe.read(Count.Running);
+  const answer = pipe.scheduler.askWith(Op.SetActive, count, 0);
+  finishFreed(pipe, answer, before - pipe.read(Count.Running), 'aborted');
 }
 
 const limit = field(
@@ -135,13 +137,13 @@ function defineFields(instance) {
  * @param {Dispatcher} pipe
  */
 function freeSlot(pipe) {
-  const forgetFreed = loadForgetFreed();
+  const finishFreed = loadFinishFreed();
   const answer = pipe.complete(
     pipe.read(Count.Active) > 0 ? Permit.Slot : Permit.Unmetered,
     Outcome.Fulfilled,
   );
   if (answer === Verdict.TooDeep) defer(() => freeSlot(pipe));
-  else pipe.finish(answer, forgetFreed, [pipe, 'fulfilled']);
+  else finishFreed(pipe, answer, 1, 'fulfilled');
 }
 
 /**

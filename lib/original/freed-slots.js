@@ -3,28 +3,37 @@
 // A program may free the slot of a pushed task by hand, with `_next()` or a write to `active`. Nothing says
 // whose slot that was, so it is taken to be that of the oldest.
 
-const { Count } = require('../core/addon.js');
 const { abortError } = require('../core/errors.js');
 const { UNKNOWN_PUSH } = require('../core/monitor.js');
 
 /**
- * Settles as many pushed tasks as there are running tasks without a slot.
+ * Settles up to `count` pushed tasks, and then does as `pipe.finish`.
  * @param {import('../core/dispatcher.js').Dispatcher} pipe
+ * @param {number} answer To the op that freed the slots.
+ * @param {number} count
  * @param {'fulfilled' | 'aborted'} ending
+ * @param {() => void} [then]
  */
-function forgetFreed(pipe, ending) {
+function finishFreed(pipe, answer, count, ending, then) {
   const { monitor } = pipe;
-  const listed = monitor.running.list();
-  const pushed = listed.filter(({ entry }) => typeof entry === 'function' || entry.noteFreed);
-  const freed = pushed.slice(0, Math.max(listed.length - pipe.read(Count.Running), 0));
-  const events = freed.map(({ id, entry }) => {
+  /** @type {ReturnType<typeof monitor.record>[]} */
+  const events = [];
+  for (const { id, entry } of count > 0 ? monitor.running : []) {
+    const isCallback = typeof entry === 'function';
+    if (!isCallback && !entry.noteFreed) continue;
     monitor.running.remove(id);
-    const task = typeof entry === 'function' ? UNKNOWN_PUSH : entry;
-    if (task.noteFreed?.() === false) return null;
     const error = ending === 'aborted' && abortError('Its slot was freed by a write to `active`');
-    return monitor.record(task, ending, error);
-  });
-  for (const event of events) monitor.publish(event);
+    const isUnsettled = isCallback || entry.noteFreed();
+    events.push(
+      isUnsettled ? monitor.record(isCallback ? UNKNOWN_PUSH : entry, ending, error) : null,
+    );
+    if (events.length >= count) break;
+  }
+  const report = () => {
+    for (const event of events) monitor.publish(event);
+    then?.();
+  };
+  pipe.finish(answer, report, []);
 }
 
-module.exports = { forgetFreed };
+module.exports = { finishFreed };

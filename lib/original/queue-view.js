@@ -66,6 +66,11 @@ class QueueView {
    */
   splice(start, end, items) {
     const { pipe, length } = this;
+    if (pipe.isClosed) {
+      // Nothing waits, and each new task is refused.
+      const tasks = items.map((entry) => CallbackTask.from(entry?.method, entry?.args ?? []));
+      return change(pipe, () => tasks.forEach((task, index) => this.enqueue(task, items[index])));
+    }
     const isFifo = pipe.read(Count.IsFifo) === 1;
     if (items.length > 0 && end < length && !isFifo) {
       // Among keys and priorities, a task can be moved only to the back.

@@ -66,7 +66,7 @@ class Link {
     const { pipe } = this;
     const error = () =>
       namedError('BagpipeLeaseError', 'ERR_BAGPIPE_LEASE', 'The lease on the shared slots ran out');
-    for (const { entry } of pipe.monitor.running.list()) {
+    for (const { entry } of [...pipe.monitor.running]) {
       if (entry.interrupt) pipe.deliver(entry, () => entry.interrupt(entry.tag(error())));
     }
     uncaught(() => this.emitter.emit('lost', error()));

@@ -4,7 +4,7 @@
 // a timeout or an abort, and each attempt frees its slot once.
 
 const { Op, Verdict, Outcome, Permit } = require('../core/addon.js');
-const { raise, tagged, timeoutError, uncaught } = require('../core/errors.js');
+const { raise, tagged, timeoutError, uncaught, withProperty } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');
 const { allowsRetry, backoffOf, waitAfter } = require('../options/retry-options.js');
@@ -97,7 +97,7 @@ class AsyncTask {
     const attempt = new Attempt(
       this,
       number,
-      monitor.isOn() ? scheduler.now() : scheduler.startTime(),
+      monitor.isOn() ? monitor.noteStart() : scheduler.startTime(),
       permit >= 0 ? (this.options.timeout ?? pipe.givenTimeout()) : null,
       pipe.policies.countsCost ? this.receiptFor(number) : null,
     );
@@ -204,6 +204,7 @@ class AsyncTask {
     this.arrivedAt ??= attempt.startedAt;
     /** @type {number | undefined} */
     this.ranMs = (this.ranMs ?? 0) + (this.pipe.scheduler.now() - attempt.startedAt);
+    this.lastFailure = error;
     attempt.end();
     this.onBackoff();
     this.pipe.retry(this.ticket, outcome, backoff);
@@ -266,6 +267,7 @@ class AsyncTask {
    * @param {Ending} ending
    */
   reject(error, ending) {
+    if (this.attempt !== null) withProperty(error, 'cause', this.lastFailure, false);
     this.fail(this.tag(error), ending);
   }
 

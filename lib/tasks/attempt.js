@@ -51,6 +51,11 @@ class Attempt {
     TaskContext.abort(this.context, reason);
   }
 
+  /** Whether it has just been abandoned, and it is not yet decided what becomes of its slot. */
+  isBeingAbandoned() {
+    return this.endLate === null && this.holdsSlot;
+  }
+
   /** @param {() => void} endLate Frees the slot that it keeps past its timeout. */
   holdOn(endLate) {
     this.endLate = endLate;

@@ -120,11 +120,20 @@ function failByThrow(pipe, permit, id, record, error) {
  * @param {unknown[]} args
  */
 function finishAndReport(pipe, answer, task, callback, args) {
-  const event = task && pipe.monitor.record(task, args[0] ? 'failed' : 'fulfilled', args[0]);
+  const callBack = () => callback.apply(null, args);
+  // It has now freed a second slot, as it would in the original.
+  if (task === null)
+    return require('../original/freed-slots.js').finishFreed(
+      pipe,
+      answer,
+      1,
+      'fulfilled',
+      callBack,
+    );
+  const event = pipe.monitor.record(task, args[0] ? 'failed' : 'fulfilled', args[0]);
   const report = () => {
-    if (task === null) require('../original/freed-slots.js').forgetFreed(pipe, 'fulfilled');
     pipe.monitor.publish(event);
-    callback.apply(null, args);
+    callBack();
   };
   pipe.finish(answer, report, []);
 }
@@ -252,7 +261,7 @@ class CallbackTask extends AsyncResource {
     this.ticket = permit;
     this.timeout = pipe.givenTimeout();
     this.id = pipe.monitor.running.add(this);
-    if (pipe.monitor.isOn()) this.startedAt = pipe.scheduler.now();
+    if (pipe.monitor.isOn()) this.startedAt = pipe.monitor.noteStart();
     return this;
   }
 

@@ -3,17 +3,17 @@
 // `acquire`: a task whose work is the caller's own, from when it gets the permit until it releases that.
 
 const { checkStack } = require('../core/stack.js');
-const { TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
+const { PLAIN, TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
 const { PromiseTask, rejected } = require('./promise-task.js');
-const { TaskContext } = require('./task-context.js');
 
 const KEYS = TASK_KEYS.filter((key) => key !== 'retry');
+const DEFAULTS = PLAIN.withOwnTimeout();
 
 class Permit {
   #context;
 
   /**
-   * @param {TaskContext} context
+   * @param {import('./task-context.js').TaskContext} context
    * @param {() => void} release
    */
   constructor(context, release) {
@@ -46,7 +46,7 @@ class PermitTask extends PromiseTask {
       checkStack();
       isReleased = true;
       // A listener of the signal is called in the middle of a timeout, which has to finish first.
-      if (TaskContext.isAborted(attempt.context)) Promise.resolve().then(end);
+      if (attempt.isBeingAbandoned()) Promise.resolve().then(end);
       else end();
     };
     this.resolvePromise(new Permit(attempt.context, release));
@@ -59,13 +59,17 @@ class PermitTask extends PromiseTask {
  * @param {unknown} given
  */
 function acquire(pipe, given) {
-  let options;
+  let options = DEFAULTS;
   try {
-    options = parseTaskOptions(given, pipe.policies, false, KEYS).withOwnTimeout();
+    if (given !== undefined)
+      options = parseTaskOptions(given, pipe.policies, false, KEYS).withOwnTimeout();
   } catch (error) {
     return rejected(error);
   }
-  return new PermitTask(pipe, acquire, options).submit({ ...pipe.policies, retry: undefined });
+  const { policies } = pipe;
+  return new PermitTask(pipe, acquire, options).submit(
+    policies.retry ? { ...policies, retry: undefined } : policies,
+  );
 }
 
 module.exports = { acquire };

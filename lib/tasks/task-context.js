@@ -35,12 +35,6 @@ class TaskContext {
     return controller.signal;
   }
 
-  /** @param {TaskContext} context */
-  static isAborted(context) {
-    const state = context[STATE];
-    return state instanceof AbortController ? state.signal.aborted : state !== undefined;
-  }
-
   /**
    * @param {TaskContext} context
    * @param {unknown} reason
