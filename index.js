@@ -57,7 +57,7 @@ class Bagpipe extends EventEmitter {
     defineFields(this);
     const values = readOptions(options, limit);
     const isShared = (values.shared ?? null) !== null;
-    const settings = toSettings(values, isShared);
+    const settings = toSettings(values);
     this[LINK] = isShared ? new (links().Link)(this, settings) : null;
     this[DISPATCHER] = this[LINK]?.pipe ?? new Dispatcher(this, settings);
   }
@@ -168,12 +168,12 @@ class Bagpipe extends EventEmitter {
    * @param {unknown} [options]
    */
   pause(ms = Infinity, options) {
-    control().pause(this[DISPATCHER], checks().notNegative('ms', ms), checks().keyIn(options));
+    control().pause(this[DISPATCHER], ms, options);
   }
 
   /** @param {unknown} [options] */
   resume(options) {
-    control().resume(this[DISPATCHER], checks().keyIn(options));
+    control().resume(this[DISPATCHER], options);
   }
 
   clear() {

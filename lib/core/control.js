@@ -2,8 +2,9 @@
 
 // What acts on a whole pipe from outside.
 
+const check = require('../options/checks.js');
 const { Op, Count, Verdict } = require('./addon.js');
-const { abortError } = require('./errors.js');
+const { abortError, usageError } = require('./errors.js');
 const { checkStack } = require('./stack.js');
 
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
@@ -23,21 +24,39 @@ function change(pipe, work) {
 }
 
 /**
- * @param {Dispatcher} pipe
- * @param {number} op
- * @param {string | undefined} key
- * @param {number[]} operands
+ * Whom a pause is for: one key, the pipe, or every pipe of its shared limit.
+ * @param {unknown} given
  */
-function command(pipe, op, key, operands) {
-  checkStack();
-  pipe.dispatch(pipe.scheduler.askAbout(op, key, operands));
+function scopeIn(given) {
+  const options = check.isAbsent(given) ? {} : check.options('options', given, ['key', 'shared']);
+  const key = check.optional(check.key, 'key', options.key, undefined);
+  const isShared = check.optional(check.boolean, 'shared', options.shared, false);
+  if (isShared && key !== undefined) throw usageError('The pause of a `key` cannot be `shared`');
+  return { key, isShared };
 }
 
-/** @type {(pipe: Dispatcher, ms: number, key?: string) => void} */
-const pause = (pipe, ms, key) => command(pipe, Op.Pause, key, [ms]);
+/**
+ * @param {Dispatcher} pipe
+ * @param {unknown} ms
+ * @param {unknown} options
+ */
+function pause(pipe, ms, options) {
+  const { key, isShared } = scopeIn(options);
+  // A process that died before its `resume` would stop all the others for good.
+  const operands = [(isShared ? check.finite : check.notNegative)('ms', ms)];
+  checkStack();
+  pipe.dispatch(pipe.scheduler.askAbout(Op.Pause, key, operands, Number(isShared)));
+}
 
-/** @type {(pipe: Dispatcher, key?: string) => void} */
-const resume = (pipe, key) => command(pipe, Op.Resume, key, []);
+/**
+ * @param {Dispatcher} pipe
+ * @param {unknown} options
+ */
+function resume(pipe, options) {
+  const { key, isShared } = scopeIn(options);
+  checkStack();
+  pipe.dispatch(pipe.scheduler.askAbout(Op.Resume, key, [], Number(isShared)));
+}
 
 /**
  * Callbacks may push, so every task leaves the queue before the first of them is told.

@@ -7,7 +7,7 @@
 // waits, it can be cancelled.
 
 const { Op, Verdict, Flag, Layout, Count, Outcome, Permit, Reason } = require('./addon.js');
-const { rejection, uncaught, waitError } = require('./errors.js');
+const { refusalError, rejection, uncaught, waitError } = require('./errors.js');
 const { Idleness } = require('./idleness.js');
 const { Monitor } = require('./monitor.js');
 const { Scheduler } = require('./scheduler.js');
@@ -287,7 +287,9 @@ class Dispatcher {
     } else {
       const task = this.take(ticket);
       this.noteDeparture();
-      this.deliver(task, () => task.reject(waitError(), 'expired', this));
+      if (verdict === Verdict.Expired)
+        this.deliver(task, () => task.reject(waitError(), 'expired', this));
+      else this.deliver(task, () => task.reject(refusalError(), 'refused', this));
     }
   }
 

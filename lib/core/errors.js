@@ -22,6 +22,9 @@ const abortError = (message) => namedError('AbortError', 'ABORT_ERR', message);
 const waitError = () =>
   namedError('BagpipeWaitError', 'ERR_BAGPIPE_MAX_WAIT', 'The task did not start within `maxWait`');
 
+const refusalError = () =>
+  namedError('TooMuchAsyncCallError', REFUSED, 'Too much async call in queue');
+
 const closedError = (message = 'The pipe has been shut down') =>
   namedError('BagpipeClosedError', 'ERR_BAGPIPE_CLOSED', message);
 
@@ -34,10 +37,7 @@ const closedError = (message = 'The pipe has been shut down') =>
 function rejection(reason, { limit, quota, weight = 1, cost = 1 }) {
   switch (reason) {
     case Reason.QueueFull:
-      return [
-        namedError('TooMuchAsyncCallError', REFUSED, 'Too much async call in queue'),
-        'refused',
-      ];
+      return [refusalError(), 'refused'];
     case Reason.Closed:
       return [closedError(), 'refused'];
     case Reason.MayNotWait:
@@ -174,6 +174,7 @@ module.exports = {
   namedError,
   abortError,
   waitError,
+  refusalError,
   closedError,
   rejection,
   timeoutError,

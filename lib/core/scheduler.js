@@ -167,11 +167,11 @@ class Scheduler {
    * @param {string | undefined} key
    * @param {number[]} operands
    */
-  askAbout(op, key, operands, ticket = -1) {
+  askAbout(op, key, operands, first = -1) {
     if (this.loan === null) this.prepare();
     const length = this.writeKey(key);
     numbers.set(operands);
-    return this.ask(op, ticket, length);
+    return this.ask(op, first, length);
   }
 
   /**

@@ -84,14 +84,13 @@ function copyOriginalOptions(given, values) {
 
 /**
  * @param {Values} values
- * @param {boolean} isShared
  * @returns {Settings}
  */
-function toSettings(values, isShared) {
+function toSettings(values) {
   const { timeout, rate, maxWait, perKey, retry, onTimeout, adaptive } = values;
   let policies = NO_POLICIES;
   if ((rate ?? maxWait ?? perKey ?? retry ?? onTimeout ?? adaptive) !== undefined) {
-    const [copies, parsed] = require('./pipe-policies.js').parsePolicies(values, isShared);
+    const [copies, parsed] = require('./pipe-policies.js').parsePolicies(values);
     [values, policies] = [{ ...values, ...copies }, parsed];
   }
   return {

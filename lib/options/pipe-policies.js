@@ -51,14 +51,11 @@ const isOnCost = ({ counts }) => counts === 'cost';
 /**
  * Also returns frozen copies of the options that are objects, for `pipe.options` to show.
  * @param {Record<string, unknown>} values
- * @param {boolean} isShared
  * @returns {[Record<string, unknown>, Policies]}
  */
-function parsePolicies(values, isShared) {
+function parsePolicies(values) {
   const givenRate = parseRate('rate', values.rate);
   const rate = windowsOf(givenRate);
-  const local = rate?.find((window) => isShared && (isOnCost(window) || window.burst));
-  if (local) throw invalid('rate', 'without `burst` or a count of cost, on a shared pipe', local);
   const [givenPerKey, perKey] = parsePerKey(values.perKey);
   const [givenAdaptive, adaptive] = parseAdaptive(values.adaptive);
   const retry = check.isAbsent(values.retry) ? undefined : parseRetry(values.retry, false);

@@ -53,7 +53,7 @@ function assignQueue(pipe, wanted, views) {
  * @param {Record<string, unknown>} changes
  */
 const update = (pipe, changes) =>
-  pipe.configure(toSettings({ ...pipe.settings.given, ...changes }, pipe.isShared()));
+  pipe.configure(toSettings({ ...pipe.settings.given, ...changes }));
 
 /** @param {Dispatcher} pipe */
 function viewOptions(pipe) {

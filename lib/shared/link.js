@@ -19,6 +19,7 @@ class Link {
    */
   constructor(emitter, settings) {
     const shared = parseShared(settings.given.shared);
+    if (shared.redis) require('./redis-setup.js').prepareFor(shared.redis);
     // The URL may hold a password, so it is not kept where logging the pipe could show it.
     const kept = { ...settings, given: { ...settings.given, shared: undefined } };
     this.emitter = emitter;

@@ -60,7 +60,11 @@ class PromiseTask extends AsyncTask {
     if (signal !== undefined) subscribe(signal, this);
     try {
       const answer = pipe.submitWith(Add, this.options, 0);
-      if ((answer & VerdictMask) === Queued && this.options.isRedundant(policies))
+      if (
+        (answer & VerdictMask) === Queued &&
+        !pipe.isShared() &&
+        this.options.isRedundant(policies)
+      )
         this.options = PLAIN;
       this.admit(answer);
     } catch (overflow) {

@@ -17,6 +17,7 @@ class Receipt {
     this.options = options;
     this.ticket = ticket;
     this.charge = pipe.read(Count.LastCharge);
+    this.grantedAt = pipe.isShared() ? pipe.read(Count.GrantTime) : 0;
     this.surcharge = 0;
     this.cost = options.cost;
   }
@@ -27,7 +28,15 @@ class Receipt {
     const { scheduler } = this.pipe;
     const { key, overrides, cost: estimate } = this.options;
     if (overrides) scheduler.setOverrides(overrides);
-    const operands = [this.charge, this.surcharge, estimate, this.cost, cost, overrides ? 1 : 0];
+    const operands = [
+      this.charge,
+      this.surcharge,
+      estimate,
+      this.cost,
+      cost,
+      overrides ? 1 : 0,
+      this.grantedAt,
+    ];
     const answer = scheduler.askAbout(Op.SetCost, key, operands, this.ticket());
     this.surcharge = scheduler.result();
     this.cost = cost;

@@ -87,6 +87,9 @@ impl Driver {
     /// The driver's own part of some ops. False if the scheduler has no part in it.
     #[inline(never)]
     fn prepare(&mut self, op: Op, registers: &Registers) -> bool {
+        if let Some(link) = self.link.as_mut().filter(|_| op == Op::Wake) {
+            link.give_back_spare();
+        }
         match (op, &mut self.alarm) {
             (Op::Wake, AlarmOwner::Native(alarm)) => alarm.forget_if_due(self.clock.read()),
             (Op::Wake, AlarmOwner::Host(told)) => *told = None,

@@ -1,42 +1,80 @@
 //! Carries claims from a scheduler to a shared limit, and credit back.
 
-use bagpipe_core::{Claim, Credit, Now, Scheduler};
+use std::task::Waker;
+
+use bagpipe_core::sharing::{Claim, Credit, Usage};
+use bagpipe_core::{Now, Scheduler};
 
 use super::wake::KeepAlive;
-use crate::shared::{Backend, Event, Limits};
+use crate::shared::{Backend, Event, Turns};
 
 pub struct Link {
     pub backend: Box<dyn Backend>,
+    waker: Waker,
     last_claim: Claim,
     /// Whether credit has been taken that no claim accounts for yet.
     owes_claim: bool,
+    /// With a rate, each start needs credit, so a slot cannot just be passed on.
+    has_rate: bool,
+    turns: Turns,
+    /// The slots in `last_claim` that no task has. They are kept for a task that comes before the next wake.
+    spare: u64,
 }
 
 impl Link {
-    pub fn new(backend: Box<dyn Backend>) -> Self {
-        Self { backend, last_claim: Claim::default(), owes_claim: false }
+    pub fn new(backend: Box<dyn Backend>, waker: Waker) -> Self {
+        let (last_claim, turns) = Default::default();
+        Self { backend, waker, last_claim, owes_claim: false, has_rate: false, turns, spare: 0 }
     }
 
     pub fn send_limits(&mut self, scheduler: &Scheduler) {
-        let (capacity, rate) = scheduler.limits();
-        self.backend.set_limits(Limits { capacity, rate: rate.to_vec() });
+        let limits = scheduler.limits().unwrap_or_default();
+        self.has_rate = !limits.meters.is_empty();
+        self.turns.keep(0);
+        self.backend.set_limits(limits);
     }
 
-    /// Returns whether a task can now start.
+    /// Returns whether `start_next` has something to do.
     pub fn exchange(&mut self, scheduler: &mut Scheduler, now: impl Now) -> bool {
-        while let Some(claim) = scheduler.claim(now) {
-            if self.owes_claim || claim != self.last_claim {
-                self.backend.claim(claim);
-                self.last_claim = Claim { started: 0, ..claim };
+        while let Some((claim, usage)) = scheduler.claim(now) {
+            let spare = self.turns.slots().saturating_sub(claim.held);
+            let starts = spare.checked_div(claim.weight).unwrap_or(0).min(claim.wanted);
+            self.spare = 0;
+            if starts > 0 && usage.is_empty() {
+                scheduler.grant(Credit { slots: spare, starts, cost: 0.0 }, 0.0);
+                continue;
             }
-            let credit = self.backend.take_credit();
-            self.owes_claim = credit != Credit::default();
-            if !self.owes_claim {
-                return false;
+            self.send(Claim { held: claim.held + spare, ..claim }, usage);
+            if let Some(grant) = self.backend.take_grant() {
+                self.owes_claim = true;
+                self.turns.extend(grant.turn_end.filter(|_| !self.has_rate), grant.credit.slots);
+                scheduler.grant(grant.credit, grant.granted_at);
+            } else if starts == 0 {
+                self.spare = spare;
+                if spare > 0 {
+                    self.waker.wake_by_ref();
+                }
+                scheduler.deny(self.backend.denied());
+                return scheduler.has_denial();
             }
-            scheduler.grant(credit);
         }
         scheduler.can_start(now)
+    }
+
+    fn send(&mut self, claim: Claim, usage: Usage) {
+        if self.owes_claim || claim != self.last_claim || !usage.is_empty() {
+            self.backend.claim(claim, usage);
+            (self.last_claim, self.owes_claim) = (claim, false);
+        }
+    }
+
+    /// Call it first on each wake.
+    pub fn give_back_spare(&mut self) {
+        if self.spare > 0 {
+            let held = self.last_claim.held - std::mem::take(&mut self.spare);
+            self.turns.keep(held);
+            self.send(Claim { held, ..self.last_claim }, Usage::default());
+        }
     }
 
     pub fn take_event(&mut self) -> Option<Event> {
@@ -44,8 +82,12 @@ impl Link {
         self.backend.take_event().inspect(|_| self.owes_claim = true)
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.spare > 0 || self.backend.is_busy()
+    }
+
     pub fn keep_alive(&self) -> KeepAlive {
-        if self.last_claim.wanted > 0 || self.backend.is_busy() {
+        if self.last_claim.wanted > 0 || self.is_busy() {
             KeepAlive::Process
         } else if self.last_claim.held > 0 {
             // A task that only awaits its signal is reachable from nowhere else, and still holds slots.

@@ -7,6 +7,7 @@ pub mod fs;
 mod link;
 pub mod pipe;
 mod pipes;
+pub mod shared;
 mod stack;
 mod sys;
 mod wake;

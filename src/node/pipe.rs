@@ -12,18 +12,10 @@ use napi_derive::napi;
 use super::driver::{Driver, HostAlarm};
 use super::link::Link;
 use super::pipes::{Pipes, Stuck};
+use super::shared::{SharedOptions, join};
 use super::sys;
 use super::wake::WakeHandle;
-use crate::shared::{self, Event, RedisOptions};
-
-/// Already checked in JavaScript, for the sake of the messages. Times are in milliseconds.
-#[napi(object, object_to_js = false)]
-pub struct SharedOptions {
-    pub name: String,
-    pub redis: Option<String>,
-    pub lease: f64,
-    pub connect_timeout: f64,
-}
+use crate::shared::Event;
 
 #[napi(object, object_from_js = false)]
 pub struct LinkEvent {
@@ -137,7 +129,7 @@ impl Pipe {
 
     #[napi(catch_unwind)]
     pub fn is_link_busy(&self) -> Result<bool> {
-        self.with_link(|link| link.backend.is_busy())
+        self.with_link(|link| link.is_busy())
     }
 
     #[napi(catch_unwind)]
@@ -168,15 +160,6 @@ impl Drop for Pipe {
     fn drop(&mut self) {
         self.pipes.remove(self.id);
     }
-}
-
-fn join(options: SharedOptions, wake: &WakeHandle) -> Result<Link> {
-    // Bounded, so that adding either to an `Instant` cannot overflow on any platform.
-    let span = |millis: f64| Span::from_millis(millis.clamp(1.0, 1e12));
-    let (lease, connect_timeout) = (span(options.lease), span(options.connect_timeout));
-    let redis = options.redis.map(|url| RedisOptions { url, lease, connect_timeout });
-    let backend = shared::join(&options.name, redis, wake.waker());
-    backend.map(Link::new).map_err(|message| Error::new(Status::InvalidArg, message))
 }
 
 fn numbers(tickets: Vec<Ticket>) -> Vec<u32> {

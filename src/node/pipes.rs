@@ -65,6 +65,10 @@ impl Pipes {
         self.drivers.borrow_mut().get_mut(id as usize).map(operation)
     }
 
+    pub fn for_each(&self, operation: impl FnMut(&mut Driver)) {
+        self.drivers.borrow_mut().iter_mut().map(|(_, driver)| driver).for_each(operation);
+    }
+
     pub fn stuck(&self) -> Stuck {
         let drivers = self.drivers.borrow();
         drivers.iter().fold(self.abandoned.get(), |stuck, (_, driver)| stuck.plus(driver))

@@ -1,12 +1,16 @@
 //! What a pipe needs from whoever keeps its shared limit.
 
-use bagpipe_core::{Claim, Credit, Span, Window};
+use std::time::Instant;
 
-/// One pipe's limit and rate. A back end stores no configuration, and judges each pipe by its own.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Limits {
-    pub capacity: u64,
-    pub rate: Vec<Window>,
+use bagpipe_core::sharing::{Claim, Credit, Limits, Usage};
+use bagpipe_core::{Arrival, Span};
+
+pub struct Grant {
+    pub credit: Credit,
+    /// On the arbiter's clock.
+    pub granted_at: f64,
+    /// Until then the pipe may pass these slots from task to task.
+    pub turn_end: Option<Instant>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,10 +29,12 @@ pub trait Backend {
     fn set_limits(&mut self, limits: Limits);
 
     /// Replaces the last claim, and accounts for all the credit that was taken before.
-    fn claim(&mut self, claim: Claim);
+    fn claim(&mut self, claim: Claim, usage: Usage);
 
-    /// Call it after each change: a back end need not serve the waiting pipes until then.
-    fn take_credit(&mut self) -> Credit;
+    fn take_grant(&mut self) -> Option<Grant>;
+
+    /// The `asker` of the last claim that was answered short. Call it when there is no grant to take.
+    fn denied(&self) -> Arrival;
 
     /// Call it on each wake.
     fn take_event(&mut self) -> Option<Event>;
@@ -39,13 +45,44 @@ pub trait Backend {
     /// Lets go of the connection as soon as nothing needs it.
     fn disconnect(&mut self) {}
 
+    /// Gives all back, ahead of the drop.
+    fn leave(&mut self) {}
+
     /// Whether something is on its way that the process should not exit before. A wake follows.
     fn is_busy(&self) -> bool;
 }
 
 #[cfg_attr(not(feature = "redis"), allow(dead_code))]
 pub struct RedisOptions {
-    pub url: String,
+    pub address: Address,
     pub lease: Span,
     pub connect_timeout: Span,
+}
+
+/// Pipes with equal addresses share a connection.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Address {
+    pub urls: Vec<String>,
+    pub topology: Topology,
+    pub tls: Option<Tls>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub enum Topology {
+    Server,
+    Cluster,
+    /// The credentials are the primary's, if it has its own.
+    Sentinel {
+        primary: String,
+        username: Option<String>,
+        password: Option<String>,
+    },
+}
+
+/// PEM text.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Tls {
+    pub ca: Option<String>,
+    pub cert: Option<String>,
+    pub key: Option<String>,
 }

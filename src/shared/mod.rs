@@ -1,21 +1,25 @@
 //! One limit for many pipes: among the threads of this process, or through Redis.
 //!
-//! Both back ends serve by one rule. Pipes that want slots wait in a FIFO. The first gets as many as
-//! it wants of those that are free under its own limit and rate, and goes to the back. One that its
-//! rate blocks is skipped. One whose weight does not fit holds back those behind it, unless their
-//! limit is higher, so a heavy task is never starved.
-//!
-//! Credit counts against the limit and the rate from the moment that it is granted until the claim
-//! that accounts for it. A start is dated by that claim, and so never earlier than it really was.
+//! `bagpipe_core::sharing` has the rule. Among threads it runs as it is, and in Redis as a Lua script.
 
 mod backend;
 #[cfg(feature = "redis")]
 mod redis;
 mod threads;
+mod turns;
 
 use std::task::Waker;
 
-pub use backend::{Backend, Event, Limits, RedisOptions};
+pub use backend::{Address, Backend, Event, RedisOptions, Tls, Topology};
+#[cfg(feature = "redis")]
+pub use redis::{await_departures, trust_by_default};
+pub use turns::Turns;
+
+#[cfg(not(feature = "redis"))]
+pub fn await_departures() {}
+
+#[cfg(not(feature = "redis"))]
+pub fn trust_by_default(_certificates: &str) {}
 
 /// Opens no socket until a task needs one.
 pub fn join(

@@ -1,177 +1,95 @@
 //! A limit for the threads of one process. They all share the addon's memory, so a mutex is enough.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use bagpipe_core::sharing::{Arbiter, Claim, Credit, Limits, NEVER, Notice, Request, Usage};
+use bagpipe_core::{Arrival, Now, Time};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::backend::{Backend, Event, Limits};
+use super::backend::{Backend, Event, Grant};
 use crate::runtime::{Alarm, Clock};
-use bagpipe_core::{Claim, Credit, SlidingWindow, Weight, Window};
-use bagpipe_core::{Now, Span, Time};
 
-/// A group lasts while it has members, or starts that a window may still count.
+/// A group lasts while it has members, a pause, or starts that a window may still count.
 static GROUPS: Mutex<BTreeMap<Arc<str>, Group>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
 struct Group {
+    arbiter: Arbiter,
     members: Slab<Member>,
-    /// The members that want slots, in the order in which they are served.
-    waiting: VecDeque<usize>,
-    /// Slots that are held or granted, by all the members.
-    taken: u128,
-    /// By interval.
-    starts: HashMap<Span, SlidingWindow>,
     alarm: Alarm,
 }
 
 struct Member {
     waker: Waker,
-    limits: Limits,
-    claim: Claim,
-    /// Granted, and not yet accounted for by a claim.
-    owed: Credit,
-    /// The part of `owed` that the member has not taken.
-    offered: Credit,
+    granted: Credit,
+    granted_at: f64,
 }
 
 impl Member {
-    fn slots(&self) -> u128 {
-        u128::from(self.claim.held) + u128::from(self.owed.slots)
-    }
-
-    fn wanted(&self) -> u64 {
-        self.claim.wanted.saturating_sub(self.owed.starts)
-    }
-
-    fn intervals(&self) -> impl Iterator<Item = Span> {
-        let rate = &self.limits.rate;
-        let is_first =
-            |index: usize| rate[..index].iter().all(|other| other.interval != rate[index].interval);
-        (0..rate.len()).filter(move |&index| is_first(index)).map(|index| rate[index].interval)
+    /// Returns whether that is new credit.
+    fn note(&mut self, notice: Notice, now: f64) -> bool {
+        let is_new = mem::replace(&mut self.granted, notice.granted) != notice.granted;
+        self.granted_at = if is_new { now } else { self.granted_at };
+        is_new
     }
 }
 
-impl Group {
-    fn apply(&mut self, id: usize, claim: Claim) {
-        let member = &mut self.members[id];
-        for interval in member.intervals().filter(|_| claim.started > 0) {
-            let (starts, now) = (self.starts.entry(interval).or_default(), Clock::REAL.read());
-            (0..claim.started).for_each(|_| starts.record(now, interval));
-        }
-        let (had, was_waiting) = (member.slots(), member.wanted() > 0);
-        (member.claim, member.owed) = (claim, member.offered);
-        self.taken = self.taken - had + member.slots();
-        match (was_waiting, member.wanted() > 0) {
-            (false, true) => self.waiting.push_back(id),
-            (true, false) => self.waiting.retain(|&other| other != id),
-            _ => {}
-        }
-    }
-
-    /// How many starts fit in the window now, and if none do, when one will.
-    fn room_in(&mut self, window: Window) -> (u64, Option<Time>) {
-        let counts =
-            |member: &&Member| member.intervals().any(|interval| interval == window.interval);
-        let owed: u64 = self
-            .members
-            .iter()
-            .map(|(_, member)| member)
-            .filter(counts)
-            .map(|member| member.owed.starts)
-            .sum();
-        let (starts, owed) = (self.starts.entry(window.interval).or_default(), owed as usize);
-        let room = starts.room(window, owed, Clock::REAL.read()) as u64;
-        (room, (room == 0).then(|| starts.opening(window, owed)))
-    }
-
-    /// Serves each waiting member once, waking all but `caller`. Returns when a rate next lets someone in.
-    fn serve(&mut self, caller: Option<usize>) -> Option<Time> {
-        let (mut position, mut barrier, mut next_opening) = (0, None, Time::NEVER);
-        for _ in 0..self.waiting.len() {
-            let id = self.waiting[position];
-            let (mut count, mut opening) = (self.members[id].wanted(), None);
-            for index in 0..self.members[id].limits.rate.len() {
-                let (room, from) = self.room_in(self.members[id].limits.rate[index]);
-                (count, opening) = (count.min(room), opening.max(from));
-            }
-            next_opening = next_opening.min(opening.unwrap_or(Time::NEVER));
-
-            let member = &mut self.members[id];
-            let (capacity, taken) =
-                (member.limits.capacity, u64::try_from(self.taken).unwrap_or(u64::MAX));
-            if let Some(weight) = Weight::new(member.claim.weight).filter(|_| count > 0) {
-                if barrier < Some(capacity) && weight.fits(taken, capacity) {
-                    count = count.min(((capacity - taken) / weight.slots()).max(1));
-                } else {
-                    (count, barrier) = (0, barrier.max(Some(capacity)));
-                }
-            }
-            if count == 0 {
-                position += 1;
-                continue;
-            }
-            let slots = count * member.claim.weight;
-            for credit in [&mut member.owed, &mut member.offered] {
-                *credit = Credit { slots: credit.slots + slots, starts: credit.starts + count };
-            }
-            self.taken += u128::from(slots);
-            self.waiting.remove(position);
-            self.waiting.extend((member.wanted() > 0).then_some(id));
-            if caller != Some(id) {
-                member.waker.wake_by_ref();
-            }
-        }
-        (next_opening != Time::NEVER).then_some(next_opening)
-    }
-
-    /// When no window will count any of the starts, or `None` if that time has passed.
-    fn forgetting_time(&self) -> Option<Time> {
-        let times = self.starts.iter().map(|(&interval, starts)| starts.empty_at(interval));
-        times.max().filter(|&time| time > Clock::REAL.read())
-    }
-}
-
-/// Changes a group, which is made if need be.
-fn change<T>(name: &Arc<str>, change: impl FnOnce(&mut Group) -> T) -> T {
-    change(GROUPS.lock().entry(Arc::clone(name)).or_default())
-}
-
-/// Serves a group, and sets its alarm or removes it. Returns the credit on offer to `caller`.
-fn serve_group(name: &Arc<str>, caller: Option<usize>) -> Credit {
+/// Lets the arbiter of a group act, and then sets the group's alarm or removes the group.
+fn serve(name: &Arc<str>, request: Option<(usize, &Request)>) {
     let mut groups = GROUPS.lock();
-    let Some(group) = groups.get_mut(name) else { return Credit::default() };
-    let due = if group.members.is_empty() { group.forgetting_time() } else { group.serve(caller) };
-    let credit = caller.map(|id| mem::take(&mut group.members[id].offered));
-    match due {
-        Some(due) if !group.alarm.rings_by(due) => {
-            let reminder = Arc::new(Reminder(Arc::clone(name))).into();
-            if group.alarm.set(due, &Clock::REAL, reminder).is_err() {
-                // With no thread for the alarm, those who wait are woken to ask again.
-                group.waiting.iter().for_each(|&id| group.members[id].waker.wake_by_ref());
+    let Some(Group { arbiter, members, alarm }) = groups.get_mut(name) else { return };
+    let now = (Clock::REAL.read().as_millis() * 1e3).floor();
+    let mut tell = |id, notice: Notice, should_wake| {
+        let member = &mut members[id as usize];
+        if member.note(notice, now) && should_wake {
+            member.waker.wake_by_ref();
+        }
+    };
+    match request {
+        Some((id, request)) => {
+            let own =
+                arbiter.sync(id as u64, request, now, |other, notice| tell(other, notice, true));
+            tell(id as u64, own, false);
+            if request.lease == 0.0 {
+                members.remove(id);
             }
         }
-        None if group.members.is_empty() => _ = groups.remove(name),
-        _ => {}
+        None => {
+            *alarm = Alarm::default();
+            arbiter.serve(None, now, |id, notice| tell(id, notice, true));
+        }
     }
-    credit.unwrap_or_default()
+    if members.is_empty() && arbiter.blank_at() <= now {
+        return drop(groups.remove(name));
+    }
+    let due = if members.is_empty() { Some(arbiter.blank_at()) } else { arbiter.next_opening() };
+    if let Some(time) =
+        due.map(|due| Time::from_millis(due / 1e3)).filter(|&time| !alarm.rings_by(time))
+    {
+        let reminder = Arc::new(Reminder(Arc::clone(name))).into();
+        if alarm.set(time, &Clock::REAL, reminder).is_err() {
+            // With no thread for the alarm, the members are woken to ask again.
+            members.iter().for_each(|(_, member)| member.waker.wake_by_ref());
+        }
+    }
 }
 
 struct Reminder(Arc<str>);
 
 impl Wake for Reminder {
     fn wake(self: Arc<Self>) {
-        change(&self.0, |group| group.alarm = Alarm::default());
-        serve_group(&self.0, None);
+        serve(&self.0, None);
     }
 }
 
 pub struct Membership {
     name: Arc<str>,
     id: usize,
+    request: Request,
     waker: Waker,
     is_connecting: bool,
 }
@@ -179,27 +97,47 @@ pub struct Membership {
 impl Membership {
     pub fn join(name: &str, waker: Waker) -> Self {
         let name = Arc::from(name);
-        let (limits, claim, owed) = Default::default();
-        let member = Member { waker: waker.clone(), limits, claim, owed, offered: owed };
-        let id = change(&name, |group| group.members.insert(member));
-        Self { name, id, waker, is_connecting: false }
+        let member = Member { waker: waker.clone(), granted: Credit::default(), granted_at: 0.0 };
+        let id = GROUPS.lock().entry(Arc::clone(&name)).or_default().members.insert(member);
+        let request = Request { lease: NEVER, ..Request::default() };
+        Self { name, id, request, waker, is_connecting: false }
+    }
+
+    fn sync(&mut self) {
+        serve(&self.name, Some((self.id, &self.request)));
+        self.request.usage = Usage::default();
     }
 }
 
 impl Backend for Membership {
     fn set_limits(&mut self, limits: Limits) {
-        change(&self.name, |group| group.members[self.id].limits = limits);
+        self.request.limits = limits;
+        self.sync();
     }
 
-    fn claim(&mut self, claim: Claim) {
-        change(&self.name, |group| group.apply(self.id, claim));
+    fn claim(&mut self, claim: Claim, usage: Usage) {
+        (self.request.claim, self.request.usage, self.request.seen) =
+            (claim, usage, self.request.taken);
+        self.sync();
     }
 
-    fn take_credit(&mut self) -> Credit {
-        serve_group(&self.name, Some(self.id))
+    fn take_grant(&mut self) -> Option<Grant> {
+        let &Member { granted, granted_at, .. } =
+            GROUPS.lock().get(&self.name)?.members.get(self.id)?;
+        let credit = granted - mem::replace(&mut self.request.taken, granted);
+        // Asking costs no round trip, so there is no reason for a turn.
+        (credit.starts > 0).then_some(Grant { credit, granted_at, turn_end: None })
+    }
+
+    fn denied(&self) -> Arrival {
+        self.request.claim.asker
     }
 
     fn take_event(&mut self) -> Option<Event> {
+        // The wake may be in place of an alarm that could not be set.
+        if self.request.claim.wanted > 0 && !self.request.limits.meters.is_empty() {
+            self.sync();
+        }
         mem::take(&mut self.is_connecting).then_some(Event::Connected)
     }
 
@@ -215,14 +153,7 @@ impl Backend for Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        change(&self.name, |group| {
-            // A thread that ends in the middle of a task has spent credit that it never accounted for.
-            let member = &mut group.members[self.id];
-            let started = member.owed.starts - member.offered.starts;
-            member.offered = Credit::default();
-            group.apply(self.id, Claim { started, ..Claim::default() });
-            group.members.remove(self.id);
-        });
-        serve_group(&self.name, None);
+        (self.request.claim, self.request.lease) = (Claim::default(), 0.0);
+        self.sync();
     }
 }

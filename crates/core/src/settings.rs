@@ -34,6 +34,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn bounds_a_queue(&self) -> bool {
+        self.max_queue != f64::INFINITY
+            || self.per_key.max_queue < u64::MAX
+            || self.per_key.has_overrides
+    }
+
     /// A `max_queue` of NaN has room for nothing, as in the original.
     #[inline(always)]
     pub(crate) fn has_room_behind(&self, backlog: usize) -> bool {

@@ -143,6 +143,8 @@ pub struct Task {
     pub retries_spent: u32,
     /// The end of its wait, backoff or attempt, according to `state`. `Time::NEVER` for none.
     pub deadline: Time,
+    /// See `sharing::account::Asker`.
+    pub is_asking: bool,
     pub is_linked: bool,
     pub links: Links,
 }
@@ -166,6 +168,7 @@ impl Task {
             may_retry: options.may_retry,
             retries_spent: 0,
             deadline: Time::NEVER,
+            is_asking: false,
             is_linked: false,
             links: Links { previous: Ticket(0), next: Ticket(0) },
         }

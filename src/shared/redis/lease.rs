@@ -1,53 +1,36 @@
 //! What a pipe has claimed, what the server has been told, and what the server has granted.
-//!
-//! Grants are running totals, so that a message that is lost or repeated does no harm.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::mem;
+use std::time::{Duration, Instant};
 
-use crate::shared::backend::{Event, Limits};
-use bagpipe_core::{Claim, Credit};
+use bagpipe_core::Arrival;
+use bagpipe_core::sharing::{Claim, Credit, Limits, Request, Usage};
 
-/// All that the server needs to know of a pipe.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SyncRequest {
-    pub limits: Limits,
-    /// Its `started` is a running total.
-    pub claim: Claim,
-    /// The grants that `claim` accounts for.
-    pub seen: Credit,
-}
-
-impl SyncRequest {
-    /// Whether the server need not be told. It counts granted slots as held, so a pipe that has used a
-    /// whole grant has nothing new to say, unless there is a rate, for which starts must be dated.
-    fn follows_from(&self, told: &Self, granted: Credit) -> bool {
-        let view = |Self { claim, seen, .. }: &Self| {
-            let wanted = claim.wanted.saturating_sub(granted.starts.saturating_sub(seen.starts));
-            let slots = claim.held.saturating_add(granted.slots.saturating_sub(seen.slots));
-            (slots, wanted, if wanted > 0 { claim.weight } else { 0 })
-        };
-        let is_settled = self.seen == told.seen && self.claim.started == told.claim.started;
-        view(self) == view(told)
-            && self.limits == told.limits
-            && (self.limits.rate.is_empty() || is_settled)
-    }
-}
+use super::departure::Departure;
+use super::script::Message;
+use crate::shared::backend::{Event, Grant};
 
 #[derive(Default)]
 pub struct LeaseState {
-    pub request: SyncRequest,
+    /// Its usage is what has not been sent.
+    pub request: Request,
     /// What the server was last sent on the present connection.
-    pub told: Option<SyncRequest>,
-    pub granted: Credit,
-    taken: Credit,
+    pub told: Option<Request>,
+    /// The newest from the server.
+    pub message: Option<Message>,
     /// Until when the server surely counts this pipe's slots. `None` if it has no record of any.
     pub lease_end: Option<Instant>,
     pub is_connected: bool,
     pub is_syncing: bool,
+    /// If so, a lack of credit says nothing about the limit.
+    pub is_in_grace: bool,
+    pub denied: Arrival,
     pub is_connection_awaited: bool,
     pub is_closing: bool,
     pub has_left: bool,
+    /// Held while the server has yet to hear that the pipe has left.
+    pub departure: Option<Departure>,
     events: VecDeque<Event>,
 }
 
@@ -56,61 +39,107 @@ impl LeaseState {
         self.request.limits = limits;
     }
 
-    pub fn claim(&mut self, claim: Claim) {
-        let started = self.request.claim.started + claim.started;
-        self.request.claim = Claim { started, ..claim };
-        self.request.seen = self.taken;
+    pub fn claim(&mut self, claim: Claim, usage: Usage) {
+        (self.request.claim, self.request.seen) = (claim, self.request.taken);
+        self.request.usage.append(usage);
     }
 
-    fn untaken(&self) -> Credit {
-        let slots = self.granted.slots.saturating_sub(self.taken.slots);
-        Credit { slots, starts: self.granted.starts.saturating_sub(self.taken.starts) }
+    pub fn begin_sync(&mut self) -> Request {
+        let usage = mem::take(&mut self.request.usage);
+        self.is_syncing = true;
+        self.told.insert(Request { usage, ..self.request.clone() }).clone()
     }
 
-    /// Nothing starts while the server is away, or on a grant whose lease may have run out.
-    pub fn take_credit(&mut self) -> Credit {
-        let credit = self.untaken();
-        let is_leased = || self.lease_end.is_some_and(|end| Instant::now() < end);
-        if credit == Credit::default() || !self.is_connected || !is_leased() {
-            return Credit::default();
+    /// The server may or may not have heard. A charge that counts twice is safe, but a refund is not.
+    pub fn lose_connection(&mut self) {
+        if let Some(Request { usage, .. }) = self.told.take().filter(|_| self.is_syncing) {
+            let unsent =
+                mem::replace(&mut self.request.usage, Usage { refunds: Vec::new(), ..usage });
+            self.request.usage.append(unsent);
         }
-        self.taken.slots += credit.slots;
-        self.taken.starts += credit.starts;
-        credit
+        (self.is_connected, self.is_syncing) = (false, false);
+    }
+
+    fn granted(&self) -> Credit {
+        self.message.map_or(Credit::default(), |message| message.notice.granted)
     }
 
     pub fn has_credit(&self) -> bool {
-        self.untaken() != Credit::default()
+        self.granted().starts > self.request.taken.starts
+    }
+
+    /// Nothing starts while the server is away, or on a grant whose lease may have run out.
+    pub fn take_grant(&mut self) -> Option<Grant> {
+        let Message { notice, time, .. } =
+            self.message.filter(|_| self.is_connected && self.has_credit())?;
+        let now = Instant::now();
+        let lease_end = self.lease_end.filter(|&end| now < end)?;
+        let credit = notice.granted - mem::replace(&mut self.request.taken, notice.granted);
+        let turn_end = lease_end.min(now + Duration::from_micros(notice.turn as u64));
+        Some(Grant { credit, granted_at: time, turn_end: Some(turn_end) })
+    }
+
+    /// A claim that the server need not hear has the answer of the last.
+    pub fn denied(&self) -> Arrival {
+        let is_answered =
+            self.is_connected && !(self.is_in_grace || self.is_syncing || self.needs_sync());
+        match self.has_credit() && self.is_connected {
+            true => Arrival::default(),
+            false if is_answered => self.request.claim.asker,
+            false => self.denied,
+        }
     }
 
     pub fn leave(&mut self) {
-        self.request.claim = Claim { started: self.request.claim.started, ..Claim::default() };
+        self.request.claim = Claim::default();
+        if self.is_connected && !self.has_left {
+            self.departure = Some(Departure::begin());
+        }
         (self.is_connection_awaited, self.is_closing, self.has_left) = (false, true, true);
     }
 
     /// Whether tasks may be running on slots from the server.
     pub fn holds_slots(&self) -> bool {
-        self.request.claim.held > 0 || self.taken != self.request.seen
+        self.request.claim.held > 0 || self.request.taken != self.request.seen
     }
 
     /// Whether somebody waits for the server to answer.
     pub fn is_awaited(&self) -> bool {
-        self.is_connection_awaited || self.request.claim.wanted > 0
+        self.is_connection_awaited
+            || self.request.claim.wanted > 0
+            || self.unacknowledged().any(|usage| !usage.is_empty())
+    }
+
+    fn unacknowledged(&self) -> impl Iterator<Item = &Usage> {
+        let sent = self.told.iter().filter(|_| self.is_syncing);
+        sent.chain([&self.request]).map(|request| &request.usage)
     }
 
     pub fn needs_server(&self) -> bool {
         !self.has_left && (self.is_awaited() || self.holds_slots())
     }
 
+    /// The server counts granted slots as held, so a pipe that has used a whole grant has nothing new to say.
     pub fn needs_sync(&self) -> bool {
-        let is_known = |told| self.request.follows_from(told, self.granted);
-        self.is_connection_awaited || !self.told.as_ref().is_some_and(is_known)
+        let Some(told) = &self.told else { return true };
+        let view = |Request { claim, seen, .. }: &Request| {
+            let owed = self.granted() - *seen;
+            let wanted = claim.wanted.saturating_sub(owed.starts);
+            let size = (wanted > 0).then_some((claim.weight, claim.cost));
+            let undated = if told.limits.meters.is_empty() { 0 } else { owed.starts };
+            (claim.held.saturating_add(owed.slots), wanted, size, undated)
+        };
+        (self.is_connection_awaited && !self.is_in_grace)
+            || !self.request.usage.is_empty()
+            || self.request.limits != told.limits
+            || view(&self.request) != view(told)
     }
 
     /// A process that exits before the server hears of a release keeps the slot for a whole lease.
     pub fn is_busy(&self) -> bool {
         let is_telling = self.is_connected && (self.is_syncing || self.needs_sync());
-        self.is_connection_awaited || is_telling || !self.events.is_empty()
+        let is_pausing = self.unacknowledged().any(|usage| usage.pause.is_some());
+        self.is_connection_awaited || is_telling || is_pausing || !self.events.is_empty()
     }
 
     pub fn push_event(&mut self, event: Event) {
@@ -121,8 +150,9 @@ impl LeaseState {
 
     /// The pipe will fail its waiting tasks, so it wants no more slots.
     pub fn fail(&mut self, reason: String) {
-        self.is_connection_awaited = false;
-        self.request.claim.wanted = 0;
+        (self.is_connection_awaited, self.request.claim.wanted) = (false, 0);
+        self.request.usage = Usage::default();
+        self.told.iter_mut().for_each(|told| told.usage = Usage::default());
         self.push_event(Event::Unreachable(reason));
     }
 

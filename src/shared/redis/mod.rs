@@ -1,11 +1,21 @@
 //! A limit for any number of processes, kept in Redis.
 //!
 //! The JavaScript thread only changes a `LeaseState`. A `Session` on another thread keeps the server up to
-//! date with it, renews the lease, and writes the server's grants back.
+//! date with it, renews the lease, and writes the server's grants back. The sessions of a process
+//! share one `Connection` to each `Server`.
 
+mod commands;
+mod connection;
+mod departure;
+mod endpoint;
+mod failure;
+mod grace;
 mod lease;
+mod script;
+mod sentinel;
 mod server;
 mod session;
+mod tls;
 
 use std::mem;
 use std::sync::Arc;
@@ -15,12 +25,15 @@ use parking_lot::Mutex;
 use tokio::runtime::Builder;
 use tokio::sync::Notify;
 
-use super::backend::{Backend, Event, Limits, RedisOptions};
+use super::backend::{Backend, Event, Grant, RedisOptions};
 use crate::runtime::Reactor;
-use bagpipe_core::{Claim, Credit};
+use bagpipe_core::Arrival;
+use bagpipe_core::sharing::{Claim, Limits, Usage};
+pub use departure::await_departures;
 use lease::LeaseState;
 use server::Server;
 use session::{Session, SharedState};
+pub use tls::trust_by_default;
 
 static NETWORK: Reactor = Reactor::new("bagpipe-redis", Builder::enable_all);
 
@@ -32,10 +45,17 @@ pub struct Membership {
 
 impl Membership {
     pub fn join(name: &str, options: RedisOptions, waker: Waker) -> Result<Self, String> {
-        let RedisOptions { url, lease, connect_timeout } = options;
-        let (server, state, changed) = (Server::new(&url, name)?, Mutex::default(), Notify::new());
-        let shared =
-            Arc::new(SharedState { server, lease, connect_timeout, state, changed, waker });
+        let RedisOptions { address, lease, connect_timeout } = options;
+        let (server, state, changed) = (Server::at(address)?, Mutex::default(), Notify::new());
+        let shared = Arc::new(SharedState {
+            server,
+            name: name.into(),
+            lease,
+            connect_timeout,
+            state,
+            changed,
+            waker,
+        });
         Ok(Self { shared, has_session: false, must_notify_session: false })
     }
 
@@ -57,7 +77,7 @@ impl Membership {
                     self.has_session = true;
                 }
                 Err(error) => {
-                    state.fail(self.shared.server.describe(&error));
+                    state.fail(self.shared.server.describe(&error.to_string()));
                     self.shared.waker.wake_by_ref();
                 }
             }
@@ -70,12 +90,16 @@ impl Backend for Membership {
         self.update(|state| state.set_limits(limits));
     }
 
-    fn claim(&mut self, claim: Claim) {
-        self.update(|state| state.claim(claim));
+    fn claim(&mut self, claim: Claim, usage: Usage) {
+        self.update(|state| state.claim(claim, usage));
     }
 
-    fn take_credit(&mut self) -> Credit {
-        self.shared.state.lock().take_credit()
+    fn take_grant(&mut self) -> Option<Grant> {
+        self.shared.state.lock().take_grant()
+    }
+
+    fn denied(&self) -> Arrival {
+        self.shared.state.lock().denied()
     }
 
     fn take_event(&mut self) -> Option<Event> {
@@ -93,6 +117,11 @@ impl Backend for Membership {
         self.update(|state| state.is_closing = true);
     }
 
+    fn leave(&mut self) {
+        self.shared.state.lock().leave();
+        self.shared.changed.notify_one();
+    }
+
     fn is_busy(&self) -> bool {
         self.shared.state.lock().is_busy()
     }
@@ -100,7 +129,6 @@ impl Backend for Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.shared.state.lock().leave();
-        self.shared.changed.notify_one();
+        self.leave();
     }
 }

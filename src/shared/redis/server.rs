@@ -1,172 +1,120 @@
-//! What is said to Redis, and how its answers are read. A name is only ever sent as a key or argument.
+//! What all the pipes of a process that have one address share: a connection, and a channel for their notices.
 
-use std::fmt::Display;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use redis::aio::MultiplexedConnection;
-use redis::io::tcp::TcpSettings;
-use redis::{
-    AsyncConnectionConfig, Client, ErrorKind, InfoDict, IntoConnectionInfo, ProtocolVersion,
-    PushInfo, RedisError, RedisResult, Script, Value,
-};
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::timeout;
 
-use super::lease::SyncRequest;
-use bagpipe_core::Credit;
-use bagpipe_core::Span;
+use super::connection::Connection;
+use super::endpoint::{Endpoint, MAX_ATTEMPT};
+use super::failure::{self, Failure};
+use super::script::{Caller, Message, PREFIX};
+use crate::shared::backend::Address;
 
-/// Changes with the layout of the keys or the records.
-const PREFIX: &str = "bagpipe:v1";
+/// However many pipes try, a failure answers for all of them for this long.
+const MIN_GAP: Duration = Duration::from_millis(50);
 
-/// Leaves no brace in a name, which could end the hash tag, and no colon, which could forge a suffix.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+static SERVERS: LazyLock<Mutex<HashMap<Address, Weak<Server>>>> = LazyLock::new(Mutex::default);
 
-/// Nothing is let in until the server has been up this long, so that holders can register again. The
-/// server counts its uptime in whole seconds, which makes it between two seconds and three.
-const GRACE: Duration = Duration::from_secs(3);
-
-/// Lua's numbers are exact up to here.
-const MAX_NUMBER: u64 = 1 << 53;
-
-static SYNC: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("sync.lua")));
+type Inboxes = Mutex<HashMap<String, UnboundedSender<Message>>>;
 
 pub struct Server {
-    client: Client,
-    key: String,
-    /// Of this pipe, among all that share the key.
+    endpoint: Endpoint,
+    name: String,
+    /// Names the channel, and begins the id of each pipe.
     id: String,
+    last_pipe: AtomicU64,
+    inboxes: Arc<Inboxes>,
+    last_attempt: tokio::sync::Mutex<Attempt>,
 }
 
-pub struct Connection {
-    commands: MultiplexedConnection,
-    pub pushes: UnboundedReceiver<PushInfo>,
-    pub grace_left: Duration,
+enum Attempt {
+    /// The sessions keep it open.
+    Opened(Weak<Connection>),
+    Failed(Instant, Failure),
 }
 
-/// The reply to a sync, or a message that another pipe's sync has caused.
-pub struct Notice {
-    /// Microseconds on the server's clock.
-    pub time: u64,
-    pub granted: Credit,
-    /// When to sync again, if the pipe still waits.
-    pub due_in: Duration,
-    pub has_lapsed: bool,
+/// The messages for one pipe.
+pub struct Inbox {
+    pub messages: UnboundedReceiver<Message>,
+    id: String,
+    all: Arc<Inboxes>,
 }
 
-/// What earlier syncs have established.
-#[derive(Clone, Copy, Default)]
-pub struct Progress {
-    /// When the lease ends, on the server's clock, or 0.
-    pub expiry: u64,
-    /// How many starts the server has dated.
-    pub dated: u64,
+impl Drop for Inbox {
+    fn drop(&mut self) {
+        self.all.lock().remove(&self.id);
+    }
 }
 
 impl Server {
-    pub fn new(url: &str, name: &str) -> Result<Self, String> {
-        // The URL is not shown, since the password is in it.
-        let invalid =
-            |_| "Expected `shared.redis` to be a redis://, rediss:// or unix:// URL".to_owned();
-        let info = url.trim().into_connection_info().map_err(invalid)?;
-        // RESP3 lets one connection carry both the commands and the subscription.
-        let settings = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
-        let info = info
-            .set_redis_settings(settings)
-            .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        // Not fastrand's own seed, which is a hash of the time and could be the same on two machines.
-        let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-        Ok(Self {
-            client: Client::open(info).map_err(invalid)?,
-            key: format!("{PREFIX}:{{{}}}", utf8_percent_encode(name, ESCAPED)),
-            id: format!("{seed:016x}"),
-        })
-    }
-
-    pub async fn connect(
-        &self,
-        connect_timeout: Duration,
-        response_timeout: Duration,
-    ) -> RedisResult<Connection> {
-        let (sender, pushes) = unbounded_channel();
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(connect_timeout))
-            .set_response_timeout(Some(response_timeout))
-            .set_push_sender(sender);
-        let mut commands =
-            self.client.get_multiplexed_async_connection_with_config(&config).await?;
-        commands.subscribe(format!("{}:{}", self.key, self.id)).await?;
-        let uptime =
-            match redis::cmd("INFO").arg("server").query_async::<InfoDict>(&mut commands).await {
-                Err(error) if error.is_io_error() => return Err(error),
-                // A server that refuses `INFO` is assumed to have just started.
-                info => info.ok().and_then(|info| uptime(&info)).unwrap_or(Duration::ZERO),
-            };
-        Ok(Connection { commands, pushes, grace_left: GRACE.saturating_sub(uptime) })
-    }
-
-    /// A lease of zero ends the pipe's record.
-    pub async fn sync(
-        &self,
-        connection: &mut Connection,
-        SyncRequest { limits, claim, seen }: &SyncRequest,
-        lease: Span,
-        Progress { expiry, dated }: Progress,
-    ) -> RedisResult<Notice> {
-        let mut call = SYNC.key(&self.key);
-        call.arg(&self.id).arg(&[micros(lease), expiry, claim.held, seen.slots, seen.starts]);
-        call.arg(&[
-            claim.wanted,
-            claim.weight,
-            limits.capacity.min(MAX_NUMBER),
-            dated,
-            claim.started,
-        ]);
-        for window in &limits.rate {
-            call.arg((window.limit.get() as u64).min(MAX_NUMBER)).arg(micros(window.interval));
+    pub fn at(address: Address) -> Result<Arc<Self>, String> {
+        let mut servers = SERVERS.lock();
+        if let Some(server) = servers.get(&address).and_then(Weak::upgrade) {
+            return Ok(server);
         }
-        let reply = call.invoke_async(&mut connection.commands).await?;
-        Notice::parse(&reply)
-            .ok_or_else(|| (ErrorKind::Parse, "The reply is not the script's").into())
+        let (endpoint, name) = Endpoint::new(&address)?;
+        // Not fastrand's own seed, which is a hash of the time and could be the same on two machines.
+        let id = format!("{:016x}", RandomState::new().hash_one(()));
+        let (last_pipe, inboxes) = Default::default();
+        let last_attempt = Attempt::Opened(Weak::new()).into();
+        let server = Arc::new(Self { endpoint, name, id, last_pipe, inboxes, last_attempt });
+        if servers.len() == servers.capacity() {
+            servers.retain(|_, server| server.strong_count() > 0);
+        }
+        servers.insert(address, Arc::downgrade(&server));
+        Ok(server)
     }
 
-    pub fn describe(&self, error: &dyn Display) -> String {
-        let info = self.client.get_connection_info();
-        let mut cause = error.to_string();
-        // A server that does not know a command repeats its arguments, perhaps cut short.
-        cause.truncate(cause.find(", with args beginning").unwrap_or(cause.len()));
-        format!("Cannot use Redis at {}: {cause}", info.addr())
+    pub fn enrol(&self, name: &str) -> (Caller, Inbox) {
+        let id = format!("{}{:x}", self.id, self.last_pipe.fetch_add(1, Ordering::Relaxed));
+        let (sender, messages) = unbounded_channel();
+        self.inboxes.lock().insert(id.clone(), sender);
+        let caller = Caller::new(name, id.clone(), !matches!(self.endpoint, Endpoint::Cluster(_)));
+        (caller, Inbox { messages, id, all: Arc::clone(&self.inboxes) })
     }
-}
 
-pub fn micros(span: Span) -> u64 {
-    // Half the range, so that the present time can be added.
-    (Duration::from(span).as_micros() as u64).min(MAX_NUMBER / 2)
-}
+    /// The open connection, or else a new one.
+    pub async fn connect(&self) -> Result<Arc<Connection>, Failure> {
+        let asked_at = Instant::now();
+        let mut last_attempt = self.last_attempt.lock().await;
+        match &*last_attempt {
+            Attempt::Opened(open) => {
+                if let Some(connection) = open.upgrade().filter(|open| !open.has_ended()) {
+                    return Ok(connection);
+                }
+            }
+            Attempt::Failed(at, failure) if *at + MIN_GAP > asked_at => return Err(failure.clone()),
+            Attempt::Failed(..) => {}
+        }
+        let outcome = self.open().await.map(Arc::new);
+        *last_attempt = match &outcome {
+            Ok(connection) => Attempt::Opened(Arc::downgrade(connection)),
+            Err(failure) => Attempt::Failed(Instant::now(), failure.clone()),
+        };
+        outcome
+    }
 
-/// The time since the whole second in which the server started.
-fn uptime(info: &InfoDict) -> Option<Duration> {
-    let into_second = info.get::<u64>("server_time_usec").unwrap_or(0) % 1_000_000;
-    Some(Duration::from_secs(info.get("uptime_in_seconds")?) + Duration::from_micros(into_second))
-}
+    async fn open(&self) -> Result<Connection, Failure> {
+        let inboxes = Arc::clone(&self.inboxes);
+        let deliver = move |text: &str| {
+            if let Some((id, message)) = Message::parse_published(text) {
+                inboxes.lock().get(id).map(|inbox| inbox.send(message));
+            }
+        };
+        let channel = format!("{PREFIX}{}", self.id);
+        // Boxed, or each session would be as large as an attempt to connect.
+        let attempt =
+            timeout(2 * MAX_ATTEMPT, Box::pin(Connection::open(&self.endpoint, &channel, deliver)));
+        attempt.await.unwrap_or_else(|_| Err(Failure::of_connection(failure::TIMED_OUT)))
+    }
 
-/// Whether trying again cannot help.
-pub fn is_refusal(error: &RedisError) -> bool {
-    matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::RESP3NotSupported)
-        || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"))
-}
-
-impl Notice {
-    pub fn parse(value: &Value) -> Option<Self> {
-        let Value::BulkString(bytes) = value else { return None };
-        let mut numbers = str::from_utf8(bytes).ok()?.split(' ').map(|number| number.parse().ok());
-        let mut next = || numbers.next().flatten();
-        Some(Self {
-            time: next()?,
-            granted: Credit { slots: next()?, starts: next()? },
-            due_in: Duration::from_micros(next()?),
-            has_lapsed: next()? == 1,
-        })
+    pub fn describe(&self, cause: &str) -> String {
+        format!("Cannot use Redis at {}: {cause}", self.name)
     }
 }

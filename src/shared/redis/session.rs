@@ -1,4 +1,4 @@
-//! Keeps the server up to date with a lease state: connects, syncs, renews, and tries again.
+//! Keeps the server up to date with one pipe's lease state: connects, syncs, renews, and tries again.
 //!
 //! One sync is in flight at a time, and carries all that has changed meanwhile. Whatever the session
 //! waits for, it waits in `watching`, so that no wait can hide the end of a lease or of a timeout.
@@ -9,25 +9,31 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use bagpipe_core::sharing::{Request, micros};
+use bagpipe_core::{Arrival, Span};
 use parking_lot::Mutex;
-use redis::{ErrorKind, PushInfo, PushKind, RedisResult};
 use tokio::sync::Notify;
 use tokio::time::{sleep, sleep_until};
 
+use super::connection::{Connection, Status};
+use super::endpoint::MAX_ATTEMPT;
+use super::failure::{self, Failure};
 use super::lease::LeaseState;
-use super::server::{Connection, Notice, Progress, Server, is_refusal, micros};
+use super::script::{Caller, Envelope, Message, Reply};
+use super::server::{Inbox, Server};
 use crate::shared::backend::Event;
-use bagpipe_core::Span;
 
-/// Even a long lease is renewed this often, so that a restarted server relearns it within its grace.
-const MAX_RENEWAL_GAP: Duration = Duration::from_secs(1);
+/// Even a long lease is renewed this often, so that a server which has lost it relearns it within its grace.
+const MAX_HOLDER_GAP: Duration = Duration::from_secs(1);
+/// A pipe that only waits calls less often, in case a notice has been lost.
+const MAX_WAITER_GAP: Duration = Duration::from_secs(4);
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const MAX_BACKOFF: Duration = Duration::from_millis(400);
-const MAX_ATTEMPT: Duration = Duration::from_secs(5);
 
 /// What a pipe and its session share.
 pub struct SharedState {
-    pub server: Server,
+    pub server: Arc<Server>,
+    pub name: String,
     pub lease: Span,
     pub connect_timeout: Span,
     pub state: Mutex<LeaseState>,
@@ -38,51 +44,60 @@ pub struct SharedState {
 
 pub struct Session {
     shared: Arc<SharedState>,
-    progress: Progress,
-    /// Since when somebody has waited for a server that does not answer.
+    caller: Caller,
+    inbox: Inbox,
+    envelope: Envelope,
+    /// Since when somebody has waited for a server that is of no use.
     away_since: Option<Instant>,
-    last_error: String,
+    last_cause: Option<String>,
     backoff: Duration,
-    /// The time of the newest notice. An older one may still be among the pushes.
-    newest: u64,
     next_sync: Option<Instant>,
 }
 
 impl Session {
     pub fn new(shared: Arc<SharedState>) -> Self {
-        let (progress, last_error) = Default::default();
+        let (caller, inbox) = shared.server.enrol(&shared.name);
+        let (envelope, away_since, last_cause, next_sync) = Default::default();
         Self {
             shared,
-            progress,
-            away_since: None,
-            last_error,
+            caller,
+            inbox,
+            envelope,
+            away_since,
+            last_cause,
             backoff: FIRST_BACKOFF,
-            newest: 0,
-            next_sync: None,
+            next_sync,
         }
     }
 
     pub async fn run(mut self) {
         while self.until_needed().await {
-            let outcome = self.connect_and_serve().await;
-            let refusal = outcome.as_ref().err().filter(|error| is_refusal(error));
-            self.update(|state| {
-                (state.is_connected, state.is_syncing, state.told) = (false, false, None);
-                if let Some(error) = refusal.filter(|_| state.is_awaited()) {
-                    state.fail(self.shared.server.describe(error));
-                }
-            });
-            if let Err(error) = outcome {
-                self.last_error = error.to_string();
+            let shared = Arc::clone(&self.shared);
+            let connection = self.watching(shared.server.connect()).await;
+            let outcome = match &connection {
+                Ok(connection) => self.serve(connection).await,
+                Err(failure) => Err(failure.clone()),
+            };
+            self.note_end(outcome.as_ref().err());
+            if let Err(Failure { cause, .. }) = outcome {
+                self.last_cause = Some(cause);
                 self.watching(sleep(self.backoff.mul_f64(0.5 + fastrand::f64() / 2.0))).await;
                 self.backoff = (self.backoff * 2).min(MAX_BACKOFF);
             }
         }
     }
 
-    /// Changes the lease state, and has the pipe look at it.
-    fn update(&self, change: impl FnOnce(&mut LeaseState)) {
-        change(&mut self.shared.state.lock());
+    fn note_end(&self, failure: Option<&Failure>) {
+        let mut state = self.shared.state.lock();
+        state.lose_connection();
+        state.departure = None;
+        match failure {
+            Some(failure) if failure.is_incurable && state.is_awaited() => {
+                state.fail(self.shared.server.describe(&failure.cause))
+            }
+            Some(_) => state.denied = state.request.claim.asker,
+            None => {}
+        }
         self.shared.waker.wake_by_ref();
     }
 
@@ -99,114 +114,121 @@ impl Session {
                     return false;
                 }
                 (state.is_closing, state.lease_end) = (false, None);
-                (self.away_since, self.progress.expiry) = (None, 0);
+                (self.away_since, self.envelope.last_expiry) = (None, 0.0);
             }
             self.shared.changed.notified().await;
         }
     }
 
     /// Returns without an error when the pipe lets go of the connection.
-    async fn connect_and_serve(&mut self) -> RedisResult<()> {
-        let shared = Arc::clone(&self.shared);
-        let response_timeout = Duration::from(shared.lease / 3).clamp(MAX_RENEWAL_GAP, MAX_ATTEMPT);
-        let mut connection =
-            self.watching(shared.server.connect(MAX_ATTEMPT, response_timeout)).await?;
-        let grace_end = Instant::now() + connection.grace_left;
+    async fn serve(&mut self, connection: &Connection) -> Result<(), Failure> {
+        let (shared, mut status) = (Arc::clone(&self.shared), connection.status.subscribe());
         self.next_sync = Some(Instant::now());
         loop {
+            let is_in_grace = match &*status.borrow_and_update() {
+                Status::Ended(failure) => return Err(failure.clone()),
+                status => matches!(status, Status::InGrace),
+            };
             let (needs_sync, may_close) = {
                 let state = shared.state.lock();
                 (state.needs_sync(), state.is_closing && !state.needs_server())
             };
-            let has_record = self.progress.expiry > 0;
-            let is_due = self.next_sync.is_some_and(|time| time <= Instant::now());
-            if needs_sync || is_due || (may_close && has_record) {
-                self.sync(&mut connection, grace_end).await?;
+            let is_due = self.next_sync.is_some_and(|time| time <= Instant::now())
+                || is_in_grace != self.envelope.is_in_grace;
+            if needs_sync || is_due || (may_close && self.envelope.last_expiry > 0.0) {
+                self.envelope.is_in_grace = is_in_grace;
+                self.sync(connection).await?;
             } else if may_close {
                 return Ok(());
             } else {
                 tokio::select! {
                     biased;
-                    push = connection.pushes.recv() => self.receive(push)?,
+                    Some(message) = self.inbox.messages.recv() => self.receive(message),
                     () = shared.changed.notified() => {}
+                    _ = status.changed() => {}
                     () = sleep_if_set(self.next_sync) => {}
                 }
             }
         }
     }
 
-    async fn sync(&mut self, connection: &mut Connection, grace_end: Instant) -> RedisResult<()> {
-        let shared = Arc::clone(&self.shared);
+    async fn sync(&mut self, connection: &Connection) -> Result<(), Failure> {
         // If the process was suspended past its lease, report the loss before renewing.
         self.check_deadlines();
-        let (mut request, lease) = {
-            let mut state = shared.state.lock();
-            state.is_syncing = true;
-            state.told = Some(state.request.clone());
-            (state.request.clone(), if state.has_left { Span::default() } else { shared.lease })
+        let request = {
+            let mut state = self.shared.state.lock();
+            Request {
+                lease: if state.has_left { 0.0 } else { micros(self.shared.lease) },
+                ..state.begin_sync()
+            }
         };
-        let sent = Instant::now();
-        let is_held_back = sent < grace_end && request.claim.wanted > 0;
-        if is_held_back {
-            request.claim.wanted = 0;
-        }
-        let notice =
-            self.watching(shared.server.sync(connection, &request, lease, self.progress)).await?;
+        self.envelope.serial += 1;
+        let (call, sent) = (self.caller.call(&request, self.envelope), Instant::now());
+        let patience = Duration::from(self.shared.lease / 3).clamp(MAX_HOLDER_GAP, MAX_ATTEMPT);
+        let reply = self.watching(connection.call(&call, patience)).await?;
         self.check_deadlines();
+        self.accept(&request, &reply, sent);
+        // A pipe that syncs without a break would otherwise never empty its inbox.
+        while let Ok(message) = self.inbox.messages.try_recv() {
+            self.receive(message);
+        }
+        Ok(())
+    }
 
-        let is_in_use = request.claim.held > 0 || request.claim.wanted > 0;
-        let has_record = lease != Span::default() && (is_in_use || notice.granted != request.seen);
-        let renewal = has_record.then(|| sent + Duration::from(lease / 3).min(MAX_RENEWAL_GAP));
-        self.next_sync = renewal.into_iter().chain(is_held_back.then_some(grace_end)).min();
-        (self.away_since, self.backoff) = (None, FIRST_BACKOFF);
-        self.last_error.clear();
+    fn accept(
+        &mut self,
+        Request { claim, seen, lease, .. }: &Request,
+        reply: &Reply,
+        sent: Instant,
+    ) {
+        let owed = (reply.message.notice.granted - *seen).starts;
+        let has_record = *lease > 0.0 && (claim.held > 0 || claim.wanted > 0 || owed > 0);
+        let gap = if claim.held > 0 || owed > 0 { MAX_HOLDER_GAP } else { MAX_WAITER_GAP };
+        self.next_sync =
+            (has_record || reply.is_in_grace).then(|| sent + gap.min(due_in(&reply.message)));
+        self.backoff = FIRST_BACKOFF;
+        if reply.is_in_grace && reply.may_be_evicted {
+            self.last_cause = Some(failure::IS_EVICTING.into());
+        } else {
+            (self.away_since, self.last_cause) = (None, None);
+        }
 
-        let mut state = shared.state.lock();
+        let mut state = self.shared.state.lock();
+        state.is_in_grace = reply.is_in_grace || self.envelope.is_in_grace;
         // The server can see a lapse that this machine's clock has slept through.
-        let is_lost = notice.has_lapsed && self.progress.expiry > 0 && state.holds_slots();
-        let is_awaited = std::mem::take(&mut state.is_connection_awaited);
-        for (event, is_so) in [(Event::LeaseLost, is_lost), (Event::Connected, is_awaited)] {
+        let is_lost = reply.has_lapsed && self.envelope.last_expiry > 0.0 && state.holds_slots();
+        let is_ready = state.is_connection_awaited && !state.is_in_grace;
+        for (event, is_so) in [(Event::LeaseLost, is_lost), (Event::Connected, is_ready)] {
             if is_so {
                 state.push_event(event);
             }
         }
-        let expiry = if has_record { notice.time + micros(lease) } else { 0 };
-        self.progress = Progress { expiry, dated: request.claim.started };
-        state.lease_end = has_record.then(|| sent + Duration::from(lease));
-        (state.is_connected, state.is_syncing, state.granted) = (true, false, notice.granted);
+        if claim.wanted > owed && !state.is_in_grace {
+            state.denied = claim.asker;
+        }
+        self.envelope.last_expiry = if has_record { reply.message.time + lease } else { 0.0 };
+        state.lease_end = has_record.then(|| sent + Duration::from(self.shared.lease));
+        state.is_connection_awaited &= !is_ready;
+        (state.is_connected, state.is_syncing, state.message) = (true, false, Some(reply.message));
         // A pipe that waits for credit is kept alive anyway, so the end of a sync need not wake it.
         let has_settled = state.request.claim.wanted == 0 && !state.needs_sync();
-        let should_wake = is_lost || is_awaited || has_settled || state.has_credit();
-        drop(state);
-        self.note(&notice, should_wake);
-        // Read pushes here too, or a pipe that syncs without a break would never see its grants.
-        while let Ok(push) = connection.pushes.try_recv() {
-            self.receive(Some(push))?;
-        }
-        Ok(())
-    }
-
-    fn receive(&mut self, push: Option<PushInfo>) -> RedisResult<()> {
-        let Some(push) = push.filter(|push| push.kind != PushKind::Disconnection) else {
-            return Err((ErrorKind::Io, "The connection was closed").into());
-        };
-        if let Some(notice) =
-            push.data.get(1).and_then(Notice::parse).filter(|notice| notice.time > self.newest)
-        {
-            self.shared.state.lock().granted = notice.granted;
-            self.note(&notice, true);
-        }
-        Ok(())
-    }
-
-    fn note(&mut self, notice: &Notice, should_wake: bool) {
-        self.newest = notice.time;
-        if notice.due_in < MAX_RENEWAL_GAP {
-            self.next_sync =
-                self.next_sync.into_iter().chain([Instant::now() + notice.due_in]).min();
-        }
-        if should_wake {
+        let has_asker = state.request.claim.asker != Arrival::default();
+        if is_lost || is_ready || has_settled || has_asker || state.has_credit() {
             self.shared.waker.wake_by_ref();
+        }
+    }
+
+    /// One from before the last sync is out of date, since the reply to that says more.
+    fn receive(&mut self, message: Message) {
+        let mut state = self.shared.state.lock();
+        let is_newer = |old: Message| old.notice.granted.starts <= message.notice.granted.starts;
+        if message.serial == self.envelope.serial && state.message.is_some_and(is_newer) {
+            state.message = Some(message);
+            let due = Instant::now() + MAX_HOLDER_GAP.min(due_in(&message));
+            self.next_sync = self.next_sync.into_iter().chain([due]).min();
+            if state.has_credit() {
+                self.shared.waker.wake_by_ref();
+            }
         }
     }
 
@@ -227,7 +249,7 @@ impl Session {
     fn check_deadlines(&mut self) -> Option<Instant> {
         let (mut state, now) = (self.shared.state.lock(), Instant::now());
         if state.lease_end.take_if(|end| *end <= now).is_some() {
-            self.progress.expiry = 0;
+            self.envelope.last_expiry = 0.0;
             if state.holds_slots() {
                 state.push_event(Event::LeaseLost);
                 self.shared.waker.wake_by_ref();
@@ -237,13 +259,20 @@ impl Session {
         let mut give_up =
             self.away_since.map(|since| since + Duration::from(self.shared.connect_timeout));
         if give_up.take_if(|time| *time <= now).is_some() {
-            let cause = Some(self.last_error.as_str()).filter(|error| !error.is_empty());
-            state.fail(self.shared.server.describe(&cause.unwrap_or("it did not answer in time")));
+            state.fail(
+                self.shared
+                    .server
+                    .describe(self.last_cause.as_deref().unwrap_or(failure::TIMED_OUT)),
+            );
             self.away_since = None;
             self.shared.waker.wake_by_ref();
         }
         state.lease_end.into_iter().chain(give_up).min()
     }
+}
+
+fn due_in(message: &Message) -> Duration {
+    Duration::from_micros((message.notice.due - message.time) as u64)
 }
 
 async fn sleep_if_set(deadline: Option<Instant>) {

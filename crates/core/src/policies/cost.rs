@@ -22,6 +22,10 @@ impl Cost {
         self.0 as f64 / SCALE as f64
     }
 
+    pub(crate) fn as_billionths(self) -> f64 {
+        self.0 as f64
+    }
+
     /// `span * self / whole`.
     pub(super) fn scale(self, span: f64, whole: Self) -> f64 {
         span * self.0 as f64 / whole.0 as f64
@@ -70,4 +74,6 @@ pub struct Receipt {
     pub surcharge: Charge,
     pub estimate: Cost,
     pub cost: Cost,
+    /// For a shared limit, when the credit for the start was granted.
+    pub granted_at: f64,
 }

@@ -3,7 +3,6 @@
 pub mod adaptive;
 pub mod burst;
 pub mod cost;
-pub mod credit;
 pub mod fair;
 pub mod gates;
 pub mod pause;

@@ -45,12 +45,6 @@ impl SlidingWindow {
         }
     }
 
-    /// How many more starts `window` has room for.
-    pub fn room(&self, window: Window, reserved: usize, now: Time) -> usize {
-        let old = self.starts.partition_point(|&start| start + window.interval <= now);
-        window.limit.get().saturating_sub(reserved).saturating_sub(self.starts.len() - old)
-    }
-
     /// When a window of this interval no longer counts any of the starts.
     pub fn empty_at(&self, interval: Span) -> Time {
         self.starts.back().map_or(Time::ORIGIN, |&last| last + interval)

@@ -40,6 +40,7 @@ impl From<Event> for Answer {
             Event::Start(_, Permit::Tracked(ticket)) => Self::new(Verdict::StartTracked, ticket),
             Event::Ready(ticket) => Self::new(Verdict::Ready, ticket),
             Event::Expired(ticket) => Self::new(Verdict::Expired, ticket),
+            Event::Refused(ticket) => Self::new(Verdict::Refused, ticket),
             Event::TimedOut(ticket) => Self::new(Verdict::TimedOut, ticket),
             Event::Overdue => Verdict::Overdue.into(),
         }

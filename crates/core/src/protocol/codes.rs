@@ -51,11 +51,11 @@ codes! {
         /// [limit, disabled, max queue, timeout, max wait, adaptive min or 0, rate; and for each key:
         /// limit, max queue, fair, has overrides, rate]
         Configure,
-        /// (_, key) [milliseconds]
+        /// (1 for the other pipes of a shared limit too, key) [milliseconds]
         Pause,
-        /// (_, key)
+        /// (the same)
         Resume,
-        /// (ticket or -1, key) [charge, surcharge, estimate, cost, new cost, has overrides]: corrects a
+        /// (ticket or -1, key) [charge, surcharge, estimate, cost, new cost, has overrides, grant time]: corrects a
         /// `Receipt`. The first number becomes its new surcharge.
         SetCost,
         /// [slots]
@@ -134,6 +134,8 @@ codes! {
         /// The task is turned away on arrival. The ticket is the `Reason`.
         Rejected,
         Expired,
+        /// It was queued only to ask a shared limit.
+        Refused,
         TimedOut,
         /// The deadline of a shutdown has come.
         Overdue,
@@ -180,6 +182,7 @@ codes! {
         Revision,
         Limit,
         LastCharge,
+        GrantTime,
     }
 }
 

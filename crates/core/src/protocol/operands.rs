@@ -100,11 +100,12 @@ pub fn correction<'a>(
     registers: &Registers,
     overrides: &'a Overrides,
 ) -> (Receipt, Cost, Option<&'a Overrides>) {
-    let [charge, surcharge, estimate, cost, new_cost, has_overrides] = registers.first_numbers();
+    let [charge, surcharge, estimate, cost, new_cost, has_overrides, granted_at] =
+        registers.first_numbers();
     let [charge, surcharge] = [charge, surcharge].map(|number| Charge(number as u64));
     let [estimate, cost, new_cost] = [estimate, cost, new_cost].map(Cost::new);
     (
-        Receipt { charge, surcharge, estimate, cost },
+        Receipt { charge, surcharge, estimate, cost, granted_at },
         new_cost,
         (has_overrides > 0.0).then_some(overrides),
     )

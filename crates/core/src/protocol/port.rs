@@ -68,9 +68,19 @@ impl Port {
             }
             Op::Confirm => scheduler.confirm_start(now)?,
             Op::Configure => scheduler.configure(operands::settings(registers)?, now),
-            Op::Pause => scheduler.pause(self.key.read(registers, second), until(), now),
+            Op::Pause => {
+                scheduler.pause(self.key.read(registers, second), until(), now);
+                if first == 1 && number > 0.0 {
+                    scheduler.pause_others(Span::from_millis(number));
+                }
+            }
             Op::PauseFor => scheduler.pause_for(ticket, until(), now)?,
-            Op::Resume => scheduler.resume(self.key.read(registers, second), now),
+            Op::Resume => {
+                scheduler.resume(self.key.read(registers, second), now);
+                if first == 1 {
+                    scheduler.pause_others(Span::ZERO);
+                }
+            }
             Op::SetCost => {
                 let (old, cost, overrides) = operands::correction(registers, &self.overrides);
                 let (key, now) = (self.key.read(registers, second), now.read());
@@ -197,6 +207,7 @@ fn read(scheduler: &Scheduler, count: Count, now: impl Now) -> f64 {
         Count::IsFifo => scheduler.is_fifo().into(),
         Count::Revision => scheduler.queue_revision().into(),
         Count::Limit => return scheduler.limit().map_or(f64::INFINITY, |limit| limit as f64),
+        Count::GrantTime => return scheduler.granted_at(),
         Count::LastCharge => scheduler.last_charge().0,
     };
     value as f64

@@ -29,6 +29,8 @@ pub struct Key {
     pub waiting: Ranked,
     /// The one task of `waiting` that the pipe's queue knows of.
     pub offer: Option<Ticket>,
+    /// How many of `waiting` it has room for.
+    pub depth: u32,
     pub turn: Turn,
     pub overrides: Option<Box<Overrides>>,
     pub timed: Option<Box<TimedGates>>,

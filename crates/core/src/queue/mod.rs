@@ -23,6 +23,10 @@ pub struct Queue {
     pub keys: Keys,
     len: usize,
     len_by_source: [usize; 4],
+    /// The sum of the keys' `depth`.
+    keyed_eligible: usize,
+    /// The pushed and added tasks that are asking for credit.
+    askers: usize,
     revision: u32,
 }
 
@@ -38,7 +42,37 @@ impl Queue {
 
     /// How many of the tasks are known to have room under their keys.
     pub fn eligible(&self) -> usize {
-        self.unkeyed.len() + self.offers.len()
+        self.unkeyed.len() + self.keyed_eligible
+    }
+
+    /// The tasks that count toward refusal and the 'full' event.
+    #[inline(always)]
+    pub fn backlog(&self) -> usize {
+        self.count(Source::Push) + self.count(Source::Add) - self.askers
+    }
+
+    /// `change` is 1 when a task that is in the queue begins to ask for credit, and -1 when it stops.
+    #[inline(never)]
+    fn count_asker(&mut self, &Task { source, key, .. }: &Task, change: i32) {
+        if matches!(source, Source::Push | Source::Add) {
+            self.askers = self.askers.wrapping_add_signed(change as isize);
+            key.inspect(|&id| {
+                self.keys[id].backlog = self.keys[id].backlog.wrapping_add_signed(-change)
+            });
+        }
+    }
+
+    pub fn begin_asking(&mut self, table: &mut Table, ticket: Ticket) {
+        table[ticket].is_asking = true;
+        self.count_asker(&table[ticket], 1);
+    }
+
+    #[inline(always)]
+    pub fn end_asking(&mut self, table: &mut Table, ticket: Ticket) {
+        if table[ticket].is_asking {
+            table[ticket].is_asking = false;
+            self.count_asker(&table[ticket], -1);
+        }
     }
 
     /// Whether each task is younger than the one ahead of it, and has no key.
@@ -74,9 +108,10 @@ impl Queue {
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
         let Task { source, key, .. } = table[ticket];
         self.note_change(source, -1);
+        self.end_asking(table, ticket);
         let Some(id) = key else { return self.unkeyed.remove(table, ticket) };
         if self.keys[id].offer == Some(ticket) {
-            self.update_offer(table, id, false);
+            self.update_offer(table, id, 0);
         }
         self.keys[id].backlog -= u32::from(source == Source::Add);
         self.keys[id].waiting.remove(table, ticket);
@@ -90,10 +125,14 @@ impl Queue {
         self.revision = self.revision.wrapping_add(u32::from(source != Source::MapProbe));
     }
 
+    /// `room` is how many more tasks the key would let start.
     #[inline(never)]
-    pub fn update_offer(&mut self, table: &Table, id: KeyId, has_room: bool) {
+    pub fn update_offer(&mut self, table: &Table, id: KeyId, room: u64) {
         let key = &mut self.keys[id];
-        let offer = has_room.then(|| key.waiting.first(table)).flatten();
+        let depth = room.min(key.waiting.len() as u64) as u32;
+        self.keyed_eligible = self.keyed_eligible + depth as usize
+            - std::mem::replace(&mut key.depth, depth) as usize;
+        let offer = (room > 0).then(|| key.waiting.first(table)).flatten();
         let old = std::mem::replace(&mut key.offer, offer);
         if old != offer {
             let entry = |ticket: Ticket| (key.turn.rank_of(&table[ticket]), ticket);
@@ -104,7 +143,7 @@ impl Queue {
 
     pub fn set_turn(&mut self, table: &Table, key: Option<KeyId>, turn: Turn) {
         let Some(id) = key else { return self.unkeyed_turn = turn };
-        self.update_offer(table, id, false);
+        self.update_offer(table, id, 0);
         self.keys[id].turn = turn;
     }
 

@@ -18,7 +18,7 @@ impl Scheduler {
         let Settings { rate, per_key, .. } = &mut settings;
         self.has_rate = !(rate.is_empty() && per_key.rate.is_empty()) || per_key.has_overrides;
         if let Some(account) = &mut self.account {
-            account.windows = mem::take(&mut rate.windows);
+            account.rate = mem::take(rate);
         }
         if let Some(gates) = &mut self.gates {
             gates.follow(rate);
@@ -58,9 +58,13 @@ impl Scheduler {
         self.change_gates_by_name(key, now, |gates, _| gates.pause.extend(until));
     }
 
-    /// Pauses the key of a task, or the pipe if it has none. `None` if there is no such task.
+    /// Pauses the key of a task, or if it has none, the pipe and those that it shares a limit with. `None`
+    /// if there is no such task.
     pub fn pause_for(&mut self, ticket: Ticket, until: Time, now: impl Now) -> Option<()> {
         let key = self.table.get(ticket)?.key;
+        if key.is_none() && until > now.read() {
+            self.pause_others(until - now.read());
+        }
         self.single_step_until = Arrival::default();
         self.change_gates(key, now, |gates, _| gates.pause.extend(until));
         Some(())

@@ -35,10 +35,9 @@ impl Scheduler {
         self.queued() + self.backing_off
     }
 
-    /// The queued tasks that count toward refusal and the 'full' event.
     #[inline(always)]
     pub fn backlog(&self) -> usize {
-        self.queue.count(Source::Push) + self.queue.count(Source::Add)
+        self.queue.backlog()
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ impl Scheduler {
     #[inline(always)]
     pub(super) fn gates_allow(&mut self, weight: Weight, cost: f64, now: impl Now) -> bool {
         self.are_gates_open(cost, now)
-            && self.account.as_ref().is_none_or(|account| account.covers(weight))
+            && self.account.as_ref().is_none_or(|account| account.covers(weight, cost))
     }
 
     #[inline(always)]
@@ -24,7 +24,8 @@ impl Scheduler {
     #[inline(never)]
     pub(super) fn quota_below(&self, task: &Task) -> Option<Cost> {
         let of_key = || self.key_rate(task.key?).limit_below(task.cost);
-        self.settings.rate.limit_below(task.cost).or_else(of_key)
+        let rate = self.account.as_ref().map_or(&self.settings.rate, |account| &account.rate);
+        rate.limit_below(task.cost).or_else(of_key)
     }
 
     /// Whether `confirm_start` must be called when the function of a task that starts now returns.
@@ -101,6 +102,9 @@ impl Scheduler {
     fn correct_cost(&mut self, key: Option<KeyId>, old: Receipt, cost: Cost, now: Time) -> Receipt {
         self.last_charge.0 += 1;
         let new = Receipt { surcharge: self.last_charge, cost, ..old };
+        if let Some(account) = &mut self.account {
+            account.correct(&old, cost);
+        }
         for scope in [None].into_iter().chain(key.map(Some)) {
             self.change_gates(scope, now, |gates, rate| gates.correct(rate, &old, &new, now));
         }

@@ -59,12 +59,15 @@ impl Scheduler {
     pub(super) fn key_has_room(&self, id: KeyId, cost: f64, now: impl Now) -> bool {
         let are_open =
             |timed: &TimedGates| timed.gates.opening(self.key_rate(id), cost) <= now.read();
-        self.key_has_slot(id) && self.queue.keys[id].timed.as_deref().is_none_or(are_open)
+        self.key_slots_left(id) > 0 && self.queue.keys[id].timed.as_deref().is_none_or(are_open)
     }
 
-    fn key_has_slot(&self, id: KeyId) -> bool {
+    pub(super) fn key_slots_left(&self, id: KeyId) -> u64 {
         let key = &self.queue.keys[id];
-        u64::from(key.running) < self.settings.per_key.limit_with(key.overrides.as_deref())
+        self.settings
+            .per_key
+            .limit_with(key.overrides.as_deref())
+            .saturating_sub(key.running.into())
     }
 
     pub(super) fn is_key_queue_full(&self, id: KeyId) -> bool {
@@ -88,7 +91,11 @@ impl Scheduler {
     pub(super) fn review_key(&mut self, id: KeyId, now: impl Now) {
         let had_gates = self.queue.keys[id].timed.is_some();
         let are_open = !had_gates || self.review_key_gates(id, now.read());
-        self.queue.update_offer(&self.table, id, are_open && self.key_has_slot(id));
+        self.queue.update_offer(
+            &self.table,
+            id,
+            if are_open { self.key_slots_left(id) } else { 0 },
+        );
         if had_gates && self.queue.keys[id].timed.is_none() {
             self.queue.keys.release(id);
         }

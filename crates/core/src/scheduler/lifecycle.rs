@@ -38,12 +38,15 @@ impl Scheduler {
         let is_next = self.slots.fit(weight) && self.would_be_next(&task, now);
         let can_start = is_next && self.gates_allow(weight, task.cost, now);
         // A shared pipe has to queue a task to learn whether it can start.
-        let may_get_credit =
-            is_next && self.account.is_some() && self.are_gates_open(task.cost, now);
-        if self.refuses(&task, can_start || may_get_credit) {
+        let must_ask = self.account.is_some()
+            && !can_start
+            && self.lacks_only_credit(&task, weight, is_next, now);
+        if self.refuses(&task, can_start || must_ask) || self.table.is_full() {
             self.leave_key(&task);
             Admission::Refused
-        } else if !(can_start || may_get_credit) && self.may_not_wait(source, options) {
+        } else if must_ask {
+            Admission::Queued(self.enqueue_asker(task, options.max_wait, now))
+        } else if !can_start && self.may_not_wait(source, options) {
             self.leave_key(&task);
             Admission::Expired
         } else if !can_start {
@@ -69,7 +72,7 @@ impl Scheduler {
     }
 
     #[inline(always)]
-    fn refuses(&self, task: &Task, can_start: bool) -> bool {
+    pub(super) fn refuses(&self, task: &Task, can_start: bool) -> bool {
         let is_full = match (task.source, can_start) {
             (Source::Push | Source::Add, false) => !self.settings.has_room_behind(self.backlog()),
             // The original refuses every push if no task at all may wait.
@@ -80,7 +83,6 @@ impl Scheduler {
             |id| task.source == Source::Add && !can_start && self.is_key_queue_full(id);
         (is_full && self.slots.weight_of(task) != Weight::UNMETERED)
             || task.key.is_some_and(is_key_full)
-            || self.table.is_full()
     }
 
     /// A push expires by its timer instead, so that its callback is not called before `push` returns.
@@ -95,10 +97,14 @@ impl Scheduler {
         self.has_queued_promises |= task.source != Source::Push;
         let ticket = self.table.insert(task);
         self.insert_in_queue(ticket, now);
-        let is_of_map = matches!(task.source, Source::MapItem | Source::MapProbe);
-        let default = if is_of_map { Span::FOREVER } else { self.settings.max_wait };
-        self.set_timer(ticket, max_wait.unwrap_or(default), now);
+        self.set_timer(ticket, self.max_wait_of(task.source, max_wait), now);
         ticket
+    }
+
+    #[inline(always)]
+    pub(super) fn max_wait_of(&self, source: Source, own: Option<Span>) -> Span {
+        let is_of_map = matches!(source, Source::MapItem | Source::MapProbe);
+        own.unwrap_or(if is_of_map { Span::FOREVER } else { self.settings.max_wait })
     }
 
     #[inline(always)]
@@ -112,7 +118,9 @@ impl Scheduler {
     /// Starts the next task, if it may start.
     #[inline(always)]
     pub fn start_next(&mut self, now: impl Now) -> Option<Event> {
-        let ticket = self.startable(now)?;
+        let Some(ticket) = self.startable(now) else {
+            return self.account.is_some().then(|| self.next_denial(now))?;
+        };
         let task = self.table[ticket];
         // After a blocked event loop, a free slot can come before the timer does.
         if task.deadline != Time::NEVER && task.deadline <= now.read() {
@@ -187,7 +195,7 @@ impl Scheduler {
     #[inline(never)]
     fn tell_policies(&mut self, task: &Task, weight: Weight) {
         if let Some(account) = &mut self.account {
-            account.spend(weight);
+            account.spend(weight, task.cost);
         }
         if self.has_rate {
             self.reserve_start(task);

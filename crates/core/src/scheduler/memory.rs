@@ -18,6 +18,7 @@ impl Scheduler {
     pub fn is_sparse(&self) -> bool {
         let keys = &self.queue.keys;
         is_sparse(self.table.len() + keys.len(), self.table.room() + keys.room())
+            && self.account.as_ref().is_none_or(|account| account.askers.is_empty())
     }
 
     /// Moves what is left into tables that fit it, and numbers the tickets from 0. Returns the old

@@ -18,10 +18,10 @@ mod shutdown;
 use crate::completion::Totals;
 use crate::policies::adaptive::Adaptive;
 use crate::policies::cost::{Charge, Cost};
-use crate::policies::credit::Account;
 use crate::policies::gates::Gates;
 use crate::queue::Queue;
 use crate::settings::Settings;
+use crate::sharing::account::Account;
 use crate::slots::Slots;
 use crate::table::Table;
 use crate::task::{Arrival, KeyId, Ticket};
@@ -39,7 +39,7 @@ pub struct Scheduler {
     /// Made by the first rate or pause.
     gates: Option<Box<Gates>>,
     /// Only on a pipe that shares its limit.
-    account: Option<Account>,
+    account: Option<Box<Account>>,
     adaptive: Option<Box<Adaptive>>,
     /// Whether the pipe has a rate, or any key may.
     has_rate: bool,
@@ -96,6 +96,8 @@ pub enum Event {
     Ready(Ticket),
     /// It has waited too long, and is forgotten.
     Expired(Ticket),
+    /// A shared limit has no room for it, nor has the queue. It is forgotten.
+    Refused(Ticket),
     /// It has run too long. It keeps its slot until `complete` or `retry`.
     TimedOut(Ticket),
     /// The deadline of a shutdown has come.

@@ -125,7 +125,7 @@ proptest! {
                 15 => {
                     let [charge, surcharge] = [number, other].map(|id| Charge(id.into()));
                     let [estimate, cost] = [number, other].map(|cost| Cost::new(cost.into()));
-                    let receipt = Receipt { charge, surcharge, estimate, cost };
+                    let receipt = Receipt { charge, surcharge, estimate, cost, granted_at: 0.0 };
                     scheduler.set_cost(ticket, receipt, estimate, now);
                     scheduler.set_cost_by_key(request.options.key, None, receipt, estimate, now);
                 }

@@ -48,7 +48,8 @@ impl Model {
             rules.turns.insert(key, (self.settled.len(), rules.starts.len()));
         }
         let (charge, cost) = (self.scheduler.last_charge(), Cost::new(estimate));
-        let receipt = Receipt { charge, surcharge: Charge::default(), estimate: cost, cost };
+        let receipt =
+            Receipt { charge, surcharge: Charge::default(), estimate: cost, cost, granted_at: 0.0 };
         let times_out_at = now + job.request.options.timeout.unwrap_or(rules.settings.timeout);
         let slots = rules.slots_of(&job);
         rules.running.push(Run {

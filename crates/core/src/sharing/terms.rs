@@ -1,0 +1,157 @@
+//! What a pipe and the arbiter say to each other.
+
+use std::ops::{Add, Sub};
+
+use crate::policies::cost::Cost;
+use crate::policies::gates::Rate;
+use crate::task::Arrival;
+use crate::time::Span;
+
+/// Later than any time, and still exact.
+pub const NEVER: f64 = (1_u64 << 53) as f64;
+
+/// Bounded, so that the present time can be added.
+pub fn micros(span: Span) -> f64 {
+    (span.as_nanos() / 1e3).ceil().min(NEVER / 2.0)
+}
+
+/// Subtraction stops at zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Credit {
+    pub slots: u64,
+    pub starts: u64,
+    pub cost: f64,
+}
+
+impl Add for Credit {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (slots, starts) = (self.slots.saturating_add(other.slots), self.starts + other.starts);
+        Self { slots, starts, cost: self.cost + other.cost }
+    }
+}
+
+impl Sub for Credit {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        let slots = self.slots.saturating_sub(other.slots);
+        let starts = self.starts.saturating_sub(other.starts);
+        Self { slots, starts, cost: (self.cost - other.cost).max(0.0) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Claim {
+    /// Slots in use.
+    pub held: u64,
+    /// The pipe could start this many tasks now, the first of which has this weight and cost.
+    pub wanted: u64,
+    pub weight: u64,
+    pub cost: f64,
+    /// The youngest task that has to hear if there is no credit for it.
+    pub asker: Arrival,
+}
+
+/// What a pipe has to report once.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub starts: u64,
+    pub cost: f64,
+    pub refunds: Vec<Refund>,
+    /// How long to pause every pipe for. 0 ends a pause.
+    pub pause: Option<f64>,
+}
+
+/// A cost that turned out less than its estimate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refund {
+    /// When the task's credit was granted. That is before its charge, so the refund never outlasts it.
+    pub granted_at: f64,
+    pub cost: f64,
+}
+
+impl Usage {
+    pub fn is_empty(&self) -> bool {
+        self.starts == 0 && self.cost == 0.0 && self.refunds.is_empty() && self.pause.is_none()
+    }
+
+    pub fn append(&mut self, later: Self) {
+        (self.starts, self.cost) = (self.starts + later.starts, self.cost + later.cost);
+        self.refunds.extend(later.refunds);
+        later.pause.inspect(|&micros| self.pause_for(micros));
+    }
+
+    pub(super) fn pause_for(&mut self, micros: f64) {
+        let earlier = self.pause.filter(|_| micros > 0.0);
+        self.pause = Some(micros.max(earlier.unwrap_or(0.0)));
+    }
+}
+
+/// One part of a rate: a sliding window, or with a `burst` above 0 a token bucket.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Meter {
+    pub limit: f64,
+    pub interval: f64,
+    pub counts_cost: bool,
+    pub burst: f64,
+}
+
+/// One pipe's limit and rate. The arbiter stores no configuration, and judges each pipe by its own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub capacity: u64,
+    pub meters: Vec<Meter>,
+}
+
+impl Limits {
+    pub fn new(capacity: u64, rate: &Rate) -> Self {
+        let meter = |limit, interval, counts_cost, burst| Meter {
+            limit,
+            interval: micros(interval),
+            counts_cost,
+            burst,
+        };
+        let windows = rate.windows.iter().map(|window| {
+            meter((window.limit.get() as f64).min(NEVER), window.interval, false, 0.0)
+        });
+        let quotas = rate
+            .quotas
+            .iter()
+            .map(|quota| meter(quota.limit.as_billionths(), quota.interval, true, 0.0));
+        let buckets = rate.bursts.iter().map(|burst| {
+            let amount = if burst.counts_cost { Cost::as_billionths } else { Cost::as_number };
+            meter(amount(burst.limit), burst.interval, burst.counts_cost, amount(burst.size))
+        });
+        Self {
+            capacity: capacity.min(NEVER as u64),
+            meters: windows.chain(quotas).chain(buckets).collect(),
+        }
+    }
+}
+
+/// All that the arbiter needs to know of a pipe.
+///
+/// Grants are running totals, so that a message that is lost or repeated does no harm.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    pub limits: Limits,
+    pub claim: Claim,
+    /// The grants that the pipe has taken, and those among them that `claim` and `usage` account for.
+    pub taken: Credit,
+    pub seen: Credit,
+    pub usage: Usage,
+    /// How long its record lasts: `NEVER` for ever, and 0 to end it.
+    pub lease: f64,
+}
+
+/// The answer to a request, or news that another pipe's request has caused.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Notice {
+    pub granted: Credit,
+    /// For how long the pipe may pass the slots of its last grant from task to task.
+    pub turn: f64,
+    /// When to send a request again, since time alone may have made room.
+    pub due: f64,
+}

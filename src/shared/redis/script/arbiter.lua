@@ -1,0 +1,187 @@
+-- The rule of crates/core/src/sharing/arbiter.rs, which explains it. Pipes have equal limits if they have the
+-- same `signature`.
+
+local MAX_STEPS = 32
+local MAX_TURN, MIN_TURN = 50000, 5000
+-- Processes on the layout `v1` wake nobody here.
+local V1_POLL = 100000
+
+local function load_member(id)
+  local packed = redis.call('HGET', records, id)
+  return packed and cmsgpack.unpack(packed)
+end
+
+local function owed_starts(member) return math.max(member.granted_starts - member.seen_starts, 0) end
+local function owed_cost(member) return math.max(member.granted_cost - member.seen_cost, 0) end
+local function still_wanted(member) return math.max(member.wanted - owed_starts(member), 0) end
+
+-- What a member adds to the totals and to the index.
+local function footprint(id, member)
+  local is_metered = #member.meters > 0
+  return {
+    slots = member.held + math.max(member.granted_slots - member.seen_slots, 0),
+    starts = is_metered and owed_starts(member) or 0,
+    cost = is_metered and owed_cost(member) or 0,
+    lease = 'e' .. digits(member.expiry) .. id,
+    place = member.place > 0 and 'q' .. digits(member.place) .. id,
+  }
+end
+
+local function reindex(old, new)
+  if old == new then return end
+  if old then redis.call('ZREM', index, old) end
+  if new then redis.call('ZADD', index, 0, new) end
+end
+
+-- Puts a member in place of a footprint. Either may be absent.
+local function replace(id, old, member)
+  if old then
+    state.members, state.waiting = state.members - 1, state.waiting - (old.place and 1 or 0)
+    state.slots, state.starts = math.max(state.slots - old.slots, 0), state.starts - old.starts
+    state.cost = state.starts > 0 and math.max(state.cost - old.cost, 0) or 0
+  end
+  local new = {}
+  if member then
+    state.common = (state.members == 0 or state.common == member.signature) and member.signature
+    if still_wanted(member) == 0 then
+      member.place = 0
+    elseif member.place == 0 then
+      state.last_place = state.last_place + 1
+      member.place = state.last_place
+    end
+    new = footprint(id, member)
+    state.members, state.waiting = state.members + 1, state.waiting + (new.place and 1 or 0)
+    state.slots, state.starts, state.cost = state.slots + new.slots, state.starts + new.starts, state.cost + new.cost
+    state.last_lease = math.max(state.last_lease, member.expiry)
+    redis.call('HSET', records, id, cmsgpack.pack(member))
+  elseif old then
+    redis.call('HDEL', records, id)
+  end
+  reindex(old and old.lease or false, new.lease or false)
+  reindex(old and old.place or false, new.place or false)
+end
+
+local function date_owed(member) apply(member.meters, { starts = owed_starts(member), cost = owed_cost(member) }) end
+
+local function remove_lapsed(id, member)
+  replace(id, footprint(id, member), nil)
+  date_owed(member)
+end
+
+local function first_expiry()
+  local entry = redis.call('ZRANGEBYLEX', index, '[e', '(f', 'LIMIT', 0, 1)[1]
+  return entry and tonumber(entry:sub(2, 17)) or NEVER
+end
+
+local function notice(member)
+  return string.format('%d %d %d %.17g %d %d %d', member.serial, member.granted_slots, member.granted_starts,
+    member.granted_cost, member.turn, member.due, now)
+end
+
+-- The first 16 characters of an id name its process.
+local function tell(id, member)
+  if id ~= request.id then redis.call('PUBLISH', request.channels .. id:sub(1, 16), id .. ' ' .. notice(member)) end
+end
+
+local function remind(id, member, due)
+  if math.max(due, now) < member.due then
+    member.due = math.max(due, now)
+    redis.call('HSET', records, id, cmsgpack.pack(member))
+    tell(id, member)
+  end
+end
+
+local barrier = -1
+
+-- How many tasks a pipe may start now. If none, nil and when time alone may change that.
+local function room_for(member, waiting, closed_until)
+  local count, opening = still_wanted(member), closed_until > now and closed_until
+  for _, meter in ipairs(member.meters) do
+    local room, time = room_in(meter, meter.counts_cost and member.cost or 1,
+      meter.counts_cost and state.cost or state.starts + v1_load.starts)
+    if room then count = math.min(count, room) else opening = math.max(time, opening or 0) end
+  end
+  if opening then return nil, opening end
+  if member.weight == 0 then return count end
+  local capacity, taken = member.capacity, state.slots + v1_load.slots
+  if barrier >= capacity or taken >= capacity or (taken > 0 and member.weight > capacity - taken) then
+    barrier = math.max(barrier, capacity)
+    return nil, NEVER
+  end
+  local slots = math.min(capacity - taken, math.ceil(capacity / waiting))
+  return math.min(count, math.max(math.floor(slots / member.weight), 1))
+end
+
+local function grant(id, member, count, waiting)
+  local old, before, cost = footprint(id, member), member.granted_cost, count * member.cost
+  member.granted_slots = member.granted_slots + count * member.weight
+  member.granted_starts, member.granted_cost = member.granted_starts + count, before + cost
+  if member.granted_cost - before < cost then member.granted_cost = member.granted_cost * (1 + 2 ^ -52) end
+  member.place, member.turn = 0, math.max(math.min(math.floor(MAX_TURN * member.capacity / waiting), MAX_TURN), MIN_TURN)
+  replace(id, old, member)
+  tell(id, member)
+end
+
+-- `own` is the caller's member, which is changed in place.
+local function serve(own)
+  local waiting, closed_until = state.waiting, math.max(state.paused_until, state.grace_until)
+  local blocked, passed, has_granted = {}, 0, false
+  for step = 0, MAX_STEPS do
+    local entry = state.waiting > 0 and redis.call('ZRANGEBYLEX', index, '[q' .. digits(passed + 1), '(r', 'LIMIT', 0, 1)[1]
+    if not entry then return end
+    local id = entry:sub(18)
+    local member = id == request.id and own or load_member(id)
+    if step == MAX_STEPS then
+      if has_granted then return remind(id, member, now) end
+      if own.place <= passed then return end
+      id, member = request.id, own
+    end
+    local count, opening
+    if not blocked[member.signature] then count, opening = room_for(member, waiting, closed_until) end
+    if count then
+      grant(id, member, count, waiting)
+      has_granted = true
+    else
+      if opening then
+        remind(id, member, math.min(opening, v1_load.slots + v1_load.starts > 0 and now + V1_POLL or NEVER))
+        if state.common or closed_until > now then return end
+      end
+      blocked[member.signature], passed = true, member.place
+    end
+  end
+end
+
+-- Stores the caller's request, serves the queue, and returns the caller's member.
+local function sync()
+  local id, own, lease = request.id, request.member, request.lease
+  forget_blank_tallies()
+  local expiry = first_expiry()
+  if expiry <= now then
+    for _, entry in ipairs(redis.call('ZRANGEBYLEX', index, '[e', '(e' .. digits(now + 1), 'LIMIT', 0, MAX_STEPS)) do
+      remove_lapsed(entry:sub(18), load_member(entry:sub(18)))
+    end
+  end
+  local old = load_member(id)
+  if old and old.expiry <= now then
+    remove_lapsed(id, old)
+    old = nil
+  end
+  import_v1_starts(own.meters)
+  -- A cluster client may send a request twice.
+  if not (old and old.serial == own.serial) then apply(own.meters, request.usage) end
+
+  if old and old.granted_starts > own.granted_starts then
+    own.granted_slots, own.granted_starts, own.granted_cost = old.granted_slots, old.granted_starts, old.granted_cost
+  end
+  own.place, own.turn = old and old.place or 0, old and old.turn or 0
+  own.expiry, own.due = math.min(now + lease, NEVER), math.min(now + math.floor(lease / 3), NEVER)
+  local stays = lease > 0 and (own.held > 0 or own.wanted > 0 or owed_starts(own) > 0)
+  replace(id, old and footprint(id, old), stays and own)
+  if not stays then own.place = 0 end
+  if lease == 0 then date_owed(own) end
+  if not request.is_in_grace then serve(own) end
+  if own.place > 0 then
+    remind(id, own, math.max(expiry > now and expiry or first_expiry(), now + math.floor(lease / 10)))
+  end
+  return own
+end
