@@ -9,7 +9,7 @@ const { OURS, load } = require('./measure');
 
 const SHARED_LIMIT = 8;
 
-const { library, url, name, width, taskMillis, millis } = JSON.parse(process.argv[2]);
+const { library, url, name, width, taskMillis, millis, pipes = 1 } = JSON.parse(process.argv[2]);
 
 /** @type {Record<string, () => Promise<(task: () => Promise<unknown>) => Promise<unknown>>>} */
 const LIMITERS = {
@@ -46,8 +46,8 @@ const LIMITERS = {
 const say = (message) => (parentPort ? parentPort.postMessage(message) : process.send?.(message));
 
 async function main() {
-  const limited = await LIMITERS[library]();
-  await limited(async () => {});
+  const limiters = await Promise.all(Array.from({ length: pipes }, LIMITERS[library]));
+  await limiters[0](async () => {});
   say('ready');
   await new Promise((resolve) => (parentPort ?? process).once('message', resolve));
 
@@ -58,10 +58,13 @@ async function main() {
     if (++started % 64 === 0 && performance.now() > end) isOver = true;
     if (taskMillis) await sleep(taskMillis);
   };
-  const loop = async () => {
+  const loop = async (/** @type {(typeof limiters)[0]} */ limited) => {
     while (!isOver) await limited(task);
   };
-  await Promise.race([sleep(millis), ...Array.from({ length: width }, loop)]);
+  await Promise.race([
+    sleep(millis),
+    ...limiters.flatMap((limited) => Array(width).fill(limited).map(loop)),
+  ]);
   isOver = true;
   say(started);
 }

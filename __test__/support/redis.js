@@ -9,6 +9,7 @@ const path = require('node:path');
 
 /** Set REDIS_SERVER to test another build, such as valkey-server. */
 const COMMAND = process.env.REDIS_SERVER ?? 'redis-server';
+const SENTINEL = COMMAND.replace(/server$/, 'sentinel');
 
 const isInstalled = (command) => !spawnSync(command, ['--version']).error;
 
@@ -20,72 +21,82 @@ async function freePort() {
   return port;
 }
 
-/** A real server on a free loopback port, which stores nothing. */
+/** A real server on a free loopback port. It stores nothing unless it is told to. */
 class RedisServer {
-  /** `argsFor(port)` gives more arguments. */
-  static async start(argsFor = () => []) {
+  /** `argsFor(port)` gives more arguments. With `sentinel`, which is its configuration, it is one. */
+  static async start(argsFor = () => [], { sentinel, password } = {}) {
     // Another process can take the port between the look and the server's start.
     for (let attempt = 1; ; attempt++) {
-      const port = await freePort();
+      const [port, directory] = [
+        await freePort(),
+        fs.mkdtempSync(path.join(os.tmpdir(), 'bagpipe-redis-')),
+      ];
+      const file = path.join(directory, 'redis.conf');
+      fs.writeFileSync(file, `${sentinel ?? 'save ""'}\nbind 127.0.0.1\nport ${port}\n`);
       const server = Object.assign(new RedisServer(), {
         port,
-        args: argsFor(port),
+        directory,
+        password,
+        command: sentinel ? SENTINEL : COMMAND,
+        args: [file, '--dir', directory, ...argsFor(port)],
         url: `redis://127.0.0.1:${port}`,
       });
       try {
         return await server.launch();
       } catch (error) {
+        await server.stop();
         if (attempt === 3) throw error;
       }
     }
   }
 
-  launch() {
-    const directory = fs.mkdtempSync(path.join(os.tmpdir(), 'bagpipe-redis-'));
-    const args = [
-      '--bind',
-      '127.0.0.1',
-      '--port',
-      this.port,
-      '--save',
-      '',
-      '--dir',
-      directory,
-      ...this.args,
-    ];
-    this.process = spawn(COMMAND, args.map(String));
-    this.exited = new Promise((resolve) => this.process.on('close', resolve)).then(() =>
-      fs.rmSync(directory, { recursive: true }),
-    );
+  launch(moreArgs = []) {
+    this.process = spawn(this.command, [...this.args, ...moreArgs].map(String));
+    this.exited = new Promise((resolve) => this.process.on('close', resolve));
     return new Promise((resolve, reject) => {
       let log = '';
       this.process.on('error', reject).on('close', () => reject(new Error(log)));
-      this.process.stdout.on(
-        'data',
-        (text) => /ready to accept/i.test((log += text)) && resolve(this),
-      );
+      this.process.stdout.on('data', (text) => {
+        log = log.slice(-2000) + text;
+        if (/ready to accept|\+monitor/i.test(log)) resolve(this);
+      });
     });
   }
 
-  async stop() {
+  async kill() {
     this.process.kill('SIGKILL');
     await this.exited;
   }
 
-  async restart() {
-    await this.stop();
-    await this.launch();
+  async stop() {
+    await this.kill();
+    fs.rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  async restart(moreArgs) {
+    await this.kill();
+    await this.launch(moreArgs);
+  }
+
+  /** A new server grants nothing at first. */
+  async waitOutGrace() {
+    const pipe = new (require('../..'))(1, { shared: { name: 'grace', redis: this.url } });
+    await pipe.ready();
+    await pipe.close();
   }
 
   /** Sends one command on a connection of its own. */
   async send(...command) {
-    const client = new (require('ioredis'))(this.url, { retryStrategy: null });
+    const options = { retryStrategy: null, enableReadyCheck: false, password: this.password };
+    const client = new (require('ioredis'))(this.url, options).on('error', () => {});
+    const ended = new Promise((resolve) => client.on('end', resolve));
     try {
       return await client.call(...command);
     } finally {
-      await once(client.disconnect() ?? client, 'end');
+      if (client.status !== 'end') client.disconnect();
+      await ended;
     }
   }
 }
 
-module.exports = { COMMAND, RedisServer, freePort, isInstalled };
+module.exports = { COMMAND, SENTINEL, RedisServer, freePort, isInstalled };

@@ -2,6 +2,7 @@
 
 // Checks the option `shared`. No error shows a value that may hold a password or a key.
 
+const { isUint8Array } = require('node:util/types');
 const { invalid, usageError } = require('../core/errors.js');
 const check = require('./checks.js');
 
@@ -60,9 +61,7 @@ function urls(name, value) {
  */
 function pem(name, value) {
   if (Array.isArray(value)) return value.map((each) => pem(name, each)).join('\n');
-  return new TextDecoder().decode(
-    ArrayBuffer.isView(value) ? value : Buffer.from(text(name, value)),
-  );
+  return new TextDecoder().decode(isUint8Array(value) ? value : Buffer.from(text(name, value)));
 }
 
 /** @param {unknown} given */
