@@ -120,11 +120,12 @@ declare class Bagpipe extends EventEmitter {
    * Starts nothing until `resume()`, or for `ms`. A shorter pause does not cut a longer one short.
    *
    * @example pipe.pause(5000, { key: 'example.com' }); // Only the tasks of that key wait.
+   * @example pipe.pause(5000, { shared: true }); // Every pipe of its shared limit waits.
    */
-  pause(ms?: number, options?: { key?: Bagpipe.Key }): void;
+  pause(ms?: number, options?: Bagpipe.PauseOptions): void;
 
-  /** Ends the pause of one key, or else that of the pipe. */
-  resume(options?: { key?: Bagpipe.Key }): void;
+  /** Ends the pause of one key, or else that of the pipe, and with `shared` the shared one too. */
+  resume(options?: Bagpipe.PauseOptions): void;
 
   /** Settles every waiting task and open map with an `AbortError`, and returns how many tasks. */
   clear(): number;
@@ -147,10 +148,10 @@ declare class Bagpipe extends EventEmitter {
     timeout?: number;
   }): Promise<void>;
 
-  /** Resolves once a shared limit is connected, or rejects with the cause. Calling it is optional. */
+  /** Resolves once a shared limit can be used, or rejects with the cause. Calling it is optional. */
   ready(): Promise<void>;
 
-  /** Waits for idle, and then lets go of a shared limit's connection. A later task opens another. */
+  /** Waits for idle, and then lets go of a shared limit's connection. Unlike after `shutdown`, tasks may follow. */
   close(): Promise<void>;
 
   /** Starts the next waiting task if a slot is free. */
@@ -257,12 +258,40 @@ declare namespace Bagpipe {
      * A `redis://`, `rediss://` or `unix://` URL. Without this key the limit is for the threads of this
      * process. A key that is present but empty or `undefined` is an error.
      */
-    redis?: string | URL | undefined;
+    redis?: string | URL | RedisCluster | RedisSentinels | undefined;
+    /** For `rediss://`. */
+    tls?: TlsOptions | undefined;
     /** Ms within which the slots of a dead process come back. At least 50. @default 10_000 */
     lease?: number;
     /** Ms without Redis after which waiting tasks fail with `BagpipeConnectionError`. @default 10_000 */
     connectTimeout?: number;
   }
+
+  interface RedisCluster {
+    /** Any of its nodes. The URLs may differ only in their host and port. */
+    cluster: readonly (string | URL)[];
+  }
+
+  interface RedisSentinels {
+    /** The URLs may differ only in their host and port. Their TLS and their database are the primary's too. */
+    sentinels: readonly (string | URL)[];
+    /** The name under which they monitor it. */
+    primary: string;
+    /** The primary's. By default it is the one in the URLs, as is `password`. */
+    username?: string | undefined;
+    password?: string | undefined;
+  }
+
+  /** PEM text, as for `node:tls`. */
+  interface TlsOptions {
+    /** By default, what Node trusts and what the system trusts. */
+    ca?: string | Uint8Array | readonly (string | Uint8Array)[] | undefined;
+    cert?: string | Uint8Array | undefined;
+    key?: string | Uint8Array | undefined;
+  }
+
+  /** `ms` must be finite if the pause is `shared`. */
+  type PauseOptions = { key?: Key; shared?: false } | { key?: undefined; shared?: boolean };
 
   interface Context {
     /** Aborted by the caller's signal, a timeout, a map that fails, a lost lease, or the end of a shutdown. */

@@ -4,8 +4,8 @@
 
 const Bagpipe = require('../..');
 
-/** A shared rate follows real time, and a shared pipe has to queue a task to ask for its slot. */
-const NOT_SHARED = { rate: undefined, refuse: false, maxWait: undefined };
+/** A shared rate and a shared pause follow real time. */
+const NOT_SHARED = { rate: undefined };
 
 /** Each is called with a `Player` as `this`. */
 const ACTIONS = {

@@ -116,10 +116,9 @@ class Player {
       });
   }
 
-  optionsOf({ options: { signal, retry, maxWait, ...rest } }) {
+  optionsOf({ options: { signal, retry, ...rest } }) {
     return {
       ...rest,
-      maxWait: this.isShared ? undefined : maxWait,
       signal: this.controllers[signal]?.signal,
       retry: this.retryOf(retry),
     };
@@ -129,7 +128,7 @@ class Player {
     if (!retry) return undefined;
     const { retries, delay, declines, pauses } = retry;
     const after = ({ task }) => {
-      if (!task) return undefined;
+      if (!task || (this.isShared && task.key === undefined)) return undefined;
       this.witness.notePermits();
       this.rules.pause(task.key, delay);
       if (task.retryAt < Infinity) task.retryAt = this.rules.clock.now;

@@ -74,12 +74,6 @@ test('options read back as they were given, and cannot be changed from inside', 
   }
 });
 
-test.each([{ counts: 'cost' }, { burst: 1 }])('a shared rate cannot have %j', (extra) => {
-  const [shared, rate] = [{ name: 'a' }, { limit: 1, interval: 1, ...extra }];
-  expect(() => new Bagpipe(1, { shared, rate })).toThrow('on a shared pipe');
-  expect(() => (new Bagpipe(1, { shared }).options.rate = rate)).toThrow('on a shared pipe');
-});
-
 test('the longest rates fit beside each other', async () => {
   const rate = Array.from({ length: 100 }, (_, n) => ({
     limit: 100 - n,

@@ -2,8 +2,9 @@
 
 // npm run soak -- [--seed=1] [--duration=600]
 //
-// Random mixtures of every feature for `duration` seconds, while workers are terminated and Redis is
-// restarted. The seed fixes each thread's choices, but not how they interleave. It needs Linux.
+// Random mixtures of every feature for `duration` seconds, while workers are terminated, Redis is
+// restarted or cut off, and a cluster and a Sentinel group fail over.
+// The seed fixes each thread's choices, but not how they interleave. It needs Linux.
 
 const assert = require('node:assert');
 const fs = require('node:fs');
@@ -11,7 +12,9 @@ const { parseArgs } = require('node:util');
 const { Worker } = require('node:worker_threads');
 const Bagpipe = require('../..');
 const { sleep } = require('../support/helpers');
+const { DelayingProxy } = require('../support/proxy');
 const { RedisServer } = require('../support/redis');
+const { Cluster, SentinelGroup } = require('../support/topologies');
 const { localRound } = require('./local');
 const { randomFrom } = require('./random');
 const { SEATS, SHARED_LIMIT, Tally } = require('./tally');
@@ -25,10 +28,10 @@ assert(
   'Expected a whole seed, and a duration of 10 or more',
 );
 
-const end = performance.now() + seconds * 1000;
+let end;
 const isOn = () => performance.now() < end;
 const tally = new Tally();
-const events = { terminations: 0, restarts: 0 };
+const events = { terminations: 0 };
 
 /** Nothing takes this long unless a task or a slot has been lost. */
 function soon(promise, what) {
@@ -49,15 +52,17 @@ async function churnWorkers(seat, limits) {
   }
 }
 
-async function restartRedis(server) {
-  const random = randomFrom(seed);
-  for (
-    let wait;
-    (wait = 6000 + random.below(seconds * 50)) < end - performance.now();
-    events.restarts++
-  ) {
-    await sleep(wait);
-    await server.restart();
+/** Causes the faults in turn, at random times. */
+async function cause(faults) {
+  const random = randomFrom(seed + Object.keys(faults).join().length);
+  for (;;) {
+    for (const [name, fault] of Object.entries(faults)) {
+      const wait = 3000 + random.below(seconds * 50);
+      if (wait > end - performance.now()) return;
+      await sleep(wait);
+      await soon(fault(), name);
+      events[name] = (events[name] ?? 0) + 1;
+    }
   }
 }
 
@@ -90,15 +95,36 @@ async function watchResources() {
 }
 
 async function main() {
-  const server = await RedisServer.start();
-  process.on('exit', () => server.process.kill('SIGKILL'));
-  const limits = [{ name: 'soak' }, { name: 'soak', redis: server.url }];
-  const workers = SEATS.map((seat) => churnWorkers(seat, limits));
+  const [server, cluster, group] = await Promise.all([
+    RedisServer.start(),
+    Cluster.start(),
+    SentinelGroup.start(),
+  ]);
+  const proxy = await DelayingProxy.start(server.port, 2);
+  const servers = [server, ...cluster.nodes, group.primary, group.replica, ...group.sentinels];
+  process.on('exit', () => servers.forEach((each) => each.process.kill('SIGKILL')));
+  const onRedis = [proxy.url, cluster.redis, group.redis];
+  const limits = [
+    { name: 'soak' },
+    ...onRedis.map((redis) => ({ name: 'soak', redis, lease: 40_000, connectTimeout: 60_000 })),
+  ];
+  end = performance.now() + seconds * 1000;
   const [resources] = await Promise.all([
     watchResources(),
     runLocally(),
-    restartRedis(server),
-    ...workers,
+    cause({
+      restarts: () => server.restart(),
+      cuts: () => sleep(500, proxy.cut()).then(() => proxy.mend()),
+    }),
+    cause({
+      migrations: () => cluster.migrate('soak', () => sleep(100)),
+      clusterFailovers: () => cluster.failOver('soak'),
+    }),
+    cause({
+      sentinelFailovers: () => group.failOver(false),
+      orderedFailovers: () => group.failOver(true),
+    }),
+    ...SEATS.map((seat) => churnWorkers(seat, limits)),
   ]);
 
   for (const shared of limits) {
@@ -109,11 +135,15 @@ async function main() {
     );
     await pipe.close();
   }
-  await server.stop();
+  await Promise.all([proxy, server, cluster, group].map((each) => each.stop()));
 
-  const [local, threads, redis] = tally.tasks;
-  console.log({ seed, seconds, tasks: { local, threads, redis }, ...events, ...resources });
-  assert(local > 0 && threads > 0 && redis > 0, 'some kind of task never ran');
+  const kinds = ['local', 'threads', 'server', 'cluster', 'sentinel'];
+  const tasks = Object.fromEntries(kinds.map((kind, index) => [kind, tally.tasks[index]]));
+  console.log({ seed, seconds, tasks, ...events, ...resources });
+  assert(
+    tally.tasks.every((count) => count > 0),
+    'some kind of task never ran',
+  );
   for (const [name, margin] of Object.entries({ megabytes: 48, descriptors: 12, threads: 12 })) {
     assert(resources[name][3] <= resources[name][1] + margin, `${name} grew`);
   }

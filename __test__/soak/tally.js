@@ -6,11 +6,11 @@
 
 const SHARED_LIMIT = 6;
 const SEATS = [0, 1, 2];
-const LIMITS = [0, 1];
+const LIMITS = [0, 1, 2, 3];
 const LEAVING = 0x80;
 
 class Tally {
-  constructor(memory = new SharedArrayBuffer(32)) {
+  constructor(memory = new SharedArrayBuffer(64)) {
     this.memory = memory;
     this.words = new Int32Array(memory, 0, LIMITS.length);
     /** Local, then under each limit. */

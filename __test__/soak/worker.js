@@ -17,7 +17,9 @@ const tally = new Tally(memory);
 async function keepBusy(pipe, index) {
   for (;;) {
     const weight = random.pick(1, 1, 1, 3);
-    const task = async () => {
+    const task = async ({ setCost }) => {
+      setCost(random.below(4));
+      if (random.below(500) === 0) pipe.pause(2, { shared: true });
       assert(tally.change(index, seat, weight) <= SHARED_LIMIT, `shared limit ${index} was broken`);
       await random.pick(settle, sleep)(1);
       tally.change(index, seat, -weight);
@@ -30,7 +32,12 @@ async function keepBusy(pipe, index) {
 limits.forEach((shared, index) => {
   const pipe = new Bagpipe(SHARED_LIMIT, {
     shared,
-    rate: random.sometimes({ limit: 50, interval: 20 }),
+    rate: random.sometimes({
+      limit: 50,
+      interval: 20,
+      counts: random.sometimes('cost'),
+      burst: random.sometimes(9),
+    }),
   });
   pipe.on('lost', (error) => assert.fail(error));
   for (let loops = 0; loops < 4; loops++) keepBusy(pipe, index);

@@ -74,6 +74,12 @@ const tenants = new Bagpipe(50, {
   onTimeout: 'hold',
 });
 tenants.map(['a'], (text, _, { setCost }) => setCost(text.length), { cost: (text) => text.length });
+new Bagpipe(1, {
+  shared: { name: 'a', redis: { cluster: ['rediss://a'] }, tls: { ca: Buffer.from('') } },
+}).pause(1, { shared: true });
+new Bagpipe(1, { shared: { name: 'a', redis: { sentinels: ['redis://a'], primary: 'main' } } });
+// @ts-expect-error: the pause of a key stays local
+tenants.resume({ key: 1, shared: true });
 tenants.pause(undefined, { key: 1 });
 is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
 // @ts-expect-error: a key has no totals

@@ -152,6 +152,9 @@ fn parse_url(text: &str) -> Result<ConnectionInfo, String> {
         return Err("Expected `shared.redis` to have no fragment, and no query but `db`, `user` and `pass` in a \
             unix:// URL. For TLS use rediss://, and for a database /<number>. Percent-encode the password.".into());
     }
+    if is_unix && (!url.username().is_empty() || url.password().is_some()) {
+        return Err(invalid());
+    }
     let info = url.into_connection_info().map_err(|_| invalid())?;
     let mut settings = info.redis_settings().clone().set_protocol(PROTOCOL);
     // The crate would send no `AUTH`, and so be the default user.

@@ -3,28 +3,17 @@
 // What both back ends of a shared limit promise.
 
 const { AsyncLocalStorage } = require('node:async_hooks');
-const Bagpipe = require('..');
-const { never, reportOf, settle, sleep, until } = require('./support/helpers');
-const peers = require('./support/peers');
-const { COMMAND, RedisServer } = require('./support/redis');
-const { describeWith } = require('./support/requires');
+const Bagpipe = require('../..');
+const { never, reportOf, settle, sleep, until } = require('../support/helpers');
+const { now, worker, holder, tasksOf, peak } = require('../support/peers');
+const { describeBackEnds } = require('../support/shared');
 
-const { now, worker, holder, tasksOf, peak } = peers;
+const LONGER_THAN_A_TURN = 55;
 
-function suite(startPeer, extraOptions) {
+describeBackEnds((state) => {
+  const { pipes, pipeOf, startPeer } = state;
   let shared;
-  let pipes;
-  let names = 0;
-  beforeEach(() => {
-    shared = { name: `limit ${process.pid} ${names++}`, ...extraOptions() };
-    pipes = [];
-  });
-  afterEach(async () => {
-    await peers.killPeers();
-    await Promise.all(pipes.map((pipe) => pipe.close()));
-  });
-  const pipeOf = (limit, options) =>
-    pipes[pipes.push(new Bagpipe(limit, { shared, ...options })) - 1];
+  beforeEach(() => void ({ shared } = state));
   const startWorkers = (context) => [1, 2, 3, 4].map(() => startPeer(worker, context));
 
   /** Resolves, once a task holds its slots, to a function that ends it. */
@@ -96,7 +85,7 @@ function suite(startPeer, extraOptions) {
     const results = [];
     for (const name of 'abc') {
       const pipe = pipeOf(1);
-      results.push(pipe.map([1, 2, 3], () => order.push(name)));
+      results.push(pipe.map([1, 2, 3], () => order.push(name) && sleep(LONGER_THAN_A_TURN)));
       await pipe.ready();
     }
     release();
@@ -170,9 +159,7 @@ function suite(startPeer, extraOptions) {
       '\0',
       'é😀',
     ];
-    const releases = await Promise.all(
-      odd.map((name) => hold(pipeOf(1, { shared: { ...shared, name } }))),
-    );
+    const releases = await Promise.all(odd.map((name) => hold(pipeOf(1, { shared: { name } }))));
     expect(pipes.map((pipe) => pipe.active)).toEqual(odd.map(() => 1));
     releases.forEach((release) => release());
   });
@@ -186,7 +173,7 @@ function suite(startPeer, extraOptions) {
     await peer.kill();
     const killed = now();
     expect(await result).toBeGreaterThan(before);
-    // The margin is for a busy machine. The exact expiry is checked in redis-faults.test.js.
+    // The margin is for a busy machine. The exact expiry is checked in layout.test.js.
     expect(await result).toBeLessThan(killed + 2 * 1000);
   });
 
@@ -264,40 +251,10 @@ function suite(startPeer, extraOptions) {
     const context = { shared: { ...shared, lease: 3_600_000 }, source: `${inWorker}` };
     expect(await reportOf(main, { context })).toBe(4);
   }, 120_000);
-}
-
-describe('among threads', () => {
-  suite(peers.startThread, () => ({}));
-
-  test('a task starts before push returns if no other pipe wants the slot', () => {
-    const task = jest.fn((done) => done());
-    new Bagpipe(1, { shared: { name: 'alone' } }).push(task).push(task);
-    expect(task).toHaveBeenCalledTimes(2);
-  });
 });
 
-describeWith([COMMAND], 'shared limits through Redis', () => {
-  let server;
-  beforeAll(async () => {
-    server = await RedisServer.start();
-    const pipe = new Bagpipe(1, { shared: { name: 'waits out the grace', redis: server.url } });
-    await pipe.add(() => {});
-    await pipe.close();
-  });
-  afterAll(() => server.stop());
-  suite(peers.startProcess, () => ({ redis: server.url }));
-});
-
-test.each([
-  [{}, '`shared.name` to be a string'],
-  [{ name: 'a', redis: undefined }, '`shared.redis` to be a URL, but received undefined'],
-  [{ name: 'a', redis: '' }, 'received an empty string'],
-  [{ name: 'a', redis: 'http://:secret@localhost' }, 'to be a redis://, rediss:// or unix:// URL'],
-  [{ name: 'a', lease: 1 }, '`shared.lease` to be 50 or more'],
-  [{ name: 'a', url: 'redis://:secret@localhost' }, "received 'url'"],
-  ['redis://:secret@localhost', '`shared` to be an object'],
-])('the option shared: %j throws, and shows no password', (shared, message) => {
-  const make = () => new Bagpipe(1, { shared });
-  expect(make).toThrow(message);
-  expect(make).not.toThrow('secret');
+test('among threads, a task starts before push returns if no other pipe wants the slot', () => {
+  const task = jest.fn((done) => done());
+  new Bagpipe(1, { shared: { name: 'alone' } }).push(task).push(task);
+  expect(task).toHaveBeenCalledTimes(2);
 });

@@ -1,30 +1,13 @@
 'use strict';
 
-const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const net = require('node:net');
-const path = require('node:path');
-const { inspect } = require('node:util');
-const Bagpipe = require('..');
-const { block, onLinux, reportOf, settle, sleep, until } = require('./support/helpers');
-const { now, startProcess, killPeers, worker, holder, tasksOf, peak } = require('./support/peers');
-const { COMMAND, RedisServer, freePort } = require('./support/redis');
-const { describeWith } = require('./support/requires');
-const { useTrees } = require('./support/trees');
-
-const makeTree = useTrees();
-afterEach(killPeers);
-
-const failureOf = (promise) => promise.then(() => 'no failure', String);
-
-/** Gives each test of a `describe` a name of its own on one server. */
-function useServer() {
-  const state = { names: 0 };
-  beforeAll(async () => void (state.server = await RedisServer.start()));
-  beforeEach(() => void (state.shared = { name: `n${state.names++}`, redis: state.server.url }));
-  afterAll(() => state.server.stop());
-  return state;
-}
+const Bagpipe = require('../..');
+const { block, onLinux, reportOf, settle, sleep, until } = require('../support/helpers');
+const { now, startProcess, worker, holder, tasksOf, peak } = require('../support/peers');
+const { COMMAND, freePort } = require('../support/redis');
+const { describeWith } = require('../support/requires');
+const { failureOf, useServer } = require('../support/shared');
 
 describeWith([COMMAND], 'faults of Redis and its clients', () => {
   const state = useServer();
@@ -59,7 +42,9 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
     peer.signal('SIGCONT');
     await peer.hears('BagpipeLeaseError');
     expect(peer.heard).toEqual(['holding', 'aborted', 'BagpipeLeaseError']);
-    await until(() => state.server.send('EXISTS', `bagpipe:v1:{${state.shared.name}}`));
+    await until(
+      async () => (await state.server.send('HLEN', `bagpipe:v2:{${state.shared.name}}`)) > 1,
+    );
     expect(await failureOf(pipe.add(() => {}, { maxWait: 200 }))).toMatch('BagpipeWaitError');
   });
 
@@ -124,33 +109,6 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
     ]);
   });
 
-  test('keys have the prefix and one tag, expire, and go when they are unused', async () => {
-    const pipe = new Bagpipe(1, {
-      shared: { ...state.shared, name: 'a {b}' },
-      rate: { limit: 9, interval: 2000 },
-    });
-    const keys = async () => (await state.server.send('KEYS', '*a%20*')).sort();
-    await pipe.add(async () => {
-      await until(async () => (await keys()).length === 2);
-      expect(await keys()).toEqual([
-        'bagpipe:v1:{a%20%7Bb%7D}',
-        'bagpipe:v1:{a%20%7Bb%7D}:starts:2000000',
-      ]);
-      for (const key of await keys())
-        expect(await state.server.send('PTTL', key)).toBeGreaterThan(0);
-    });
-    await pipe.close();
-    await until(async () => (await keys()).length === 0);
-    await until(async () => (await state.server.send('PUBSUB', 'CHANNELS', '*a%20*')).length === 0);
-  });
-
-  test('the record of a peer that is killed expires within its lease', async () => {
-    const peer = startProcess(holder, { ...state.shared, lease: 5000 });
-    await peer.hears('holding').then(peer.kill);
-    const left = await state.server.send('PTTL', `bagpipe:v1:{${state.shared.name}}`);
-    expect([left > 0, left <= 5001]).toEqual([true, true]);
-  });
-
   test('a pipe that waits is woken, and does not poll', async () => {
     const peer = startProcess(holder, state.shared);
     await peer.hears('holding');
@@ -163,36 +121,6 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
       /evalsha:calls=(\d+)/.exec(await state.server.send('INFO', 'commandstats')) ?? [];
     expect(Number(calls)).toBeLessThanOrEqual(2 * (2 + (now() - began) / 1000));
     pipe.clear();
-  });
-
-  test.each([
-    ['a wrong password', ':wrong-secret@'],
-    ['no password', ''],
-  ])('%s is a clear error at once, and the right one works', async (_, credentials) => {
-    const server = await RedisServer.start(() => ['--requirepass', 'p@ss secret']);
-    const pipeWith = (credentials) =>
-      new Bagpipe(1, {
-        shared: {
-          name: 'a',
-          redis: server.url.replace('//', `//${credentials}`),
-          connectTimeout: 3_600_000,
-        },
-      });
-    try {
-      const pipe = pipeWith(credentials);
-      const callback = new Promise((_, reject) => pipe.push(() => {}, reject));
-      for (const failure of await Promise.all(
-        [pipe.ready(), callback, pipe.map([1], Number)].map(failureOf),
-      )) {
-        expect(failure).toMatch(
-          /^BagpipeConnectionError: Cannot use Redis at 127.*(auth|password)/i,
-        );
-        expect(failure + inspect(pipe, { depth: 9 })).not.toMatch('secret');
-      }
-      await pipeWith(':p%40ss%20secret@').ready();
-    } finally {
-      await server.stop();
-    }
   });
 });
 
@@ -222,37 +150,6 @@ describeWith([COMMAND, 'faketime'], 'clients whose clocks differ by a minute', (
     expect(Math.min(...starts.slice(10).map((at, i) => at - starts[i]))).toBeGreaterThanOrEqual(
       100,
     );
-  });
-});
-
-describeWith([COMMAND, 'openssl'], 'rediss://', () => {
-  test('connects to a server that is trusted, and to no other', async () => {
-    const directory = makeTree();
-    const [key, certificate] = ['key.pem', 'certificate.pem'].map((name) =>
-      path.join(directory, name),
-    );
-    const request =
-      'req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE';
-    execFileSync('openssl', [...request.split(' '), '-keyout', key, '-out', certificate], {
-      stdio: 'pipe',
-    });
-    const tls = ['--tls-key-file', key, '--tls-cert-file', certificate, '--tls-auth-clients', 'no'];
-    const server = await RedisServer.start((port) => ['--port', 0, '--tls-port', port, ...tls]);
-    const main = (shared) =>
-      new Bagpipe(1, { shared }).add(() => 'ran').then(say, (error) => say(error.message));
-    const shared = {
-      name: 'a',
-      redis: server.url.replace('redis', 'rediss'),
-      connectTimeout: 3000,
-    };
-    const peers = [{ SSL_CERT_FILE: certificate }, {}].map((env) =>
-      startProcess(main, shared, { env }),
-    );
-    await Promise.all(peers.map((peer) => peer.ended)).finally(() => server.stop());
-    expect(peers.flatMap((peer) => peer.heard)).toEqual([
-      'ran',
-      expect.stringMatching(/certificate/i),
-    ]);
   });
 });
 

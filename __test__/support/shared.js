@@ -1,0 +1,55 @@
+'use strict';
+
+const Bagpipe = require('../..');
+const { startProcess, startThread, killPeers } = require('./peers');
+const { COMMAND, RedisServer } = require('./redis');
+const { describeWith } = require('./requires');
+
+/** Gives each test a `shared` with a name of its own, and shuts down the pipes from `pipeOf` after it. */
+function useLimit(optionsOf) {
+  const state = { names: 0, pipes: [] };
+  beforeEach(
+    () => void (state.shared = { name: `limit-${process.pid}-${state.names++}`, ...optionsOf() }),
+  );
+  afterEach(async () => {
+    await killPeers();
+    await Promise.all(state.pipes.splice(0).map((pipe) => pipe.shutdown({ timeout: 0 })));
+  });
+  /** `shared` among the options is added to the test's. */
+  state.pipeOf = (limit, options) => {
+    state.pipes.push(
+      new Bagpipe(limit, { ...options, shared: { ...state.shared, ...options?.shared } }),
+    );
+    return state.pipes.at(-1);
+  };
+  return state;
+}
+
+/** The same on a server, which is the state's `server`. */
+function useServer(argsFor) {
+  const state = useLimit(() => ({ redis: state.server.url }));
+  beforeAll(async () => {
+    state.server = await RedisServer.start(argsFor);
+    await state.server.waitOutGrace();
+  });
+  afterAll(() => state.server.stop());
+  return state;
+}
+
+/** Runs a suite on each back end. It gets the state, with `startPeer`. */
+function describeBackEnds(suite) {
+  describe('among threads', () =>
+    suite(
+      Object.assign(
+        useLimit(() => ({})),
+        { startPeer: startThread },
+      ),
+    ));
+  describeWith([COMMAND], 'through Redis', () =>
+    suite(Object.assign(useServer(), { startPeer: startProcess })),
+  );
+}
+
+const failureOf = (promise) => promise.then(() => 'no failure', String);
+
+module.exports = { useLimit, useServer, describeBackEnds, failureOf };
