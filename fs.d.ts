@@ -3,10 +3,10 @@
 export type Path = string | Buffer | URL;
 
 export interface ReadFileOptions {
-  encoding?: BufferEncoding | null;
-  signal?: AbortSignal;
+  encoding?: BufferEncoding | null | undefined;
+  signal?: AbortSignal | undefined;
   /** Any flag but `'r'` sends the read to Node. */
-  flag?: string;
+  flag?: string | undefined;
 }
 
 type Callback<Data> = (error: NodeJS.ErrnoException | null, data: Data) => void;
@@ -50,50 +50,50 @@ export type EntryType = 'file' | 'directory' | 'symlink' | 'other';
 
 export interface WalkOptions {
   /** Which types to yield. @default ['file'] */
-  types?: readonly EntryType[];
+  types?: readonly EntryType[] | undefined;
   /** Gives each regular file its `data`: a Buffer, or a string in this encoding. @default false */
-  read?: boolean | BufferEncoding;
+  read?: boolean | BufferEncoding | undefined;
   /** Gives each regular file its `hash`, in hex, in constant memory at any size. */
-  hash?: HashAlgorithm;
+  hash?: HashAlgorithm | undefined;
   /** Gives each entry its `stats`, from `lstat`, or from `stat` for a link that is followed. @default false */
-  stats?: boolean;
+  stats?: boolean | undefined;
   /** A file of more bytes is yielded without `data` or `hash`, and is not read. @default Infinity */
-  maxSize?: number;
+  maxSize?: number | undefined;
   /** Makes each `path` start from the root, with `/` on every platform. @default false */
-  relative?: boolean;
+  relative?: boolean | undefined;
   /**
    * Yields only what matches. A glob is matched against the whole path from the root, as in picomatch
    * with `dot: true`. One that ends in `/` matches only directories, and one that begins with `!` makes
    * an exception. A form that cannot be matched so is a `TypeError`.
    */
-  include?: string | readonly string[];
+  include?: string | readonly string[] | undefined;
   /** Leaves out what matches, and does not enter a directory that does. */
-  exclude?: string | readonly string[];
+  exclude?: string | readonly string[] | undefined;
   /** Obeys `.gitignore` files, up to the top of the repository, and skips `.git`. @default false */
-  gitignore?: boolean;
+  gitignore?: boolean | undefined;
   /** 1 is the entries of the root itself. @default Infinity */
-  maxDepth?: number;
+  maxDepth?: number | undefined;
   /**
    * Gives a link its target's type, and enters it. One that is broken, or leads back to an ancestor,
    * stays a symlink. A directory with two paths is walked twice. @default false
    */
-  followSymlinks?: boolean;
+  followSymlinks?: boolean | undefined;
   /**
    * The most threads in use at once, each with up to four descriptors. More than 16 counts as 16. Raise it for a
    * network disk. The default is the number of cores, from 2 to 8.
    */
-  limit?: number;
+  limit?: number | undefined;
   /** Gets each error, and the walk goes on. Without it the first throws. A bad root always throws. */
-  onError?: (error: NodeJS.ErrnoException) => void;
+  onError?: ((error: NodeJS.ErrnoException) => void) | undefined;
   /** Ends the walk, which throws the signal's reason. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 interface Located {
   /** The root joined with the entry, or with `relative` the path from the root. */
   path: string;
   /** Only if the path is not valid UTF-8, in which case `path` does not open it and this does. */
-  pathBuffer?: Buffer;
+  pathBuffer?: Buffer | undefined;
 }
 
 /** The numbers of `fs.Stats` with these names. */
@@ -138,11 +138,11 @@ export function walk<
 >(
   root: Path,
   options?: Omit<WalkOptions, 'read' | 'types' | 'hash' | 'stats' | 'maxSize'> & {
-    read?: Read;
-    types?: readonly Type[];
-    hash?: Hash;
-    stats?: HasStats;
-    maxSize?: MaxSize;
+    read?: Read | undefined;
+    types?: readonly Type[] | undefined;
+    hash?: Hash | undefined;
+    stats?: HasStats | undefined;
+    maxSize?: MaxSize | undefined;
   },
 ): Walk<
   Entry<

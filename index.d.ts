@@ -17,6 +17,9 @@ declare class Bagpipe extends EventEmitter {
    */
   constructor(limit: number, options?: Bagpipe.Options | boolean | null);
 
+  /** What runs the scheduler. It is WebAssembly where the addon cannot be loaded, or if `BAGPIPE_BACKEND` says so. */
+  static readonly backend: 'native' | 'wasm';
+
   /**
    * Raising it starts waiting tasks at once. Lowering it stops nothing that runs. Lowering it to 0 holds
    * promise tasks until it is raised, while a new `push` starts at once, as in the original.
@@ -65,10 +68,11 @@ declare class Bagpipe extends EventEmitter {
    *
    * @example const get = pipe.wrap(fetch, { key: (url) => new URL(String(url)).host });
    */
-  wrap<Fn extends Bagpipe.AnyFunction>(
-    fn: Fn,
-    options?: Bagpipe.VaryingOptions<Parameters<Fn>>,
-  ): (this: ThisParameterType<Fn>, ...args: Parameters<Fn>) => Promise<Awaited<ReturnType<Fn>>>;
+  wrap<This, Args extends unknown[], Result>(
+    fn: (this: This, ...args: Args) => Result,
+    // Indexing keeps a function among the options, which may take fewer arguments, out of the inference.
+    options?: Bagpipe.VaryingOptions<[Args][Args extends unknown ? 0 : never]>,
+  ): (this: This, ...args: Args) => Promise<Awaited<Result>>;
 
   /**
    * Holds a slot until `release()`, for work that is not one function, such as a stream. The pipe's `timeout`
@@ -145,7 +149,7 @@ declare class Bagpipe extends EventEmitter {
    */
   shutdown(options?: {
     /** Ms after which the tasks that still run are aborted and rejected. @default Infinity */
-    timeout?: number;
+    timeout?: number | undefined;
   }): Promise<void>;
 
   /** Resolves once a shared limit can be used, or rejects with the cause. Calling it is optional. */
@@ -181,27 +185,27 @@ declare class Bagpipe extends EventEmitter {
 declare namespace Bagpipe {
   interface Options {
     /** Lifts the limit, and starts what waits. A pushed task then has no timeout either. @default false */
-    disabled?: boolean;
+    disabled?: boolean | undefined;
     /** Fails a task that cannot start with `TooMuchAsyncCallError`, once `queueLength` tasks wait. @default false */
-    refuse?: boolean;
+    refuse?: boolean | undefined;
     /** Sets `queueLength` to the limit times this, once. @default 1 */
-    ratio?: number;
+    ratio?: number | undefined;
     /** Ms from a task's start until it fails with `BagpipeTimeoutError` and frees its slot. @default null */
-    timeout?: number | null;
+    timeout?: number | null | undefined;
     /** Sliding windows, all of which hold. @example [{ limit: 10, interval: 1000 }, { limit: 1000, interval: 3_600_000 }] */
-    rate?: Rate | readonly Rate[] | null;
+    rate?: Rate | readonly Rate[] | null | undefined;
     /** Ms that a task may wait for its first start before it fails with `BagpipeWaitError`. Maps are exempt. */
-    maxWait?: number | null;
+    maxWait?: number | null | undefined;
     /** Limits that hold for each `key` by itself. A number stands for `{ limit }`. */
-    perKey?: number | PerKey | null;
+    perKey?: number | PerKey | null | undefined;
     /** For each promise task. A task's own `retry` takes from this what it leaves out. */
-    retry?: number | Retry | null;
+    retry?: number | Retry | null | undefined;
     /** For each task, pushed ones too. @default 'release' */
-    onTimeout?: OnTimeout | null;
+    onTimeout?: OnTimeout | null | undefined;
     /** Makes `limit` a ceiling, and finds the concurrency that the service can take. @default false */
-    adaptive?: boolean | Adaptive | null;
+    adaptive?: boolean | Adaptive | null | undefined;
     /** Counts running tasks and rate windows together with every pipe of the same name. */
-    shared?: SharedOptions;
+    shared?: SharedOptions | undefined;
   }
 
   /** `1` and `'1'` are one key. */
@@ -215,40 +219,40 @@ declare namespace Bagpipe {
     readonly limit: number;
     readonly interval: number;
     /** With `'cost'`, the window sums the tasks' `cost`. @default 'starts' */
-    readonly counts?: 'starts' | 'cost';
+    readonly counts?: 'starts' | 'cost' | undefined;
     /** At most this much of `limit` is used together, and the rest is spread over the interval. */
-    readonly burst?: number;
+    readonly burst?: number | undefined;
   }
 
   interface KeyLimits {
     /** How many tasks of the key may run at once. @default Infinity */
-    readonly limit?: number;
-    readonly rate?: Rate | readonly Rate[];
+    readonly limit?: number | undefined;
+    readonly rate?: Rate | readonly Rate[] | undefined;
     /** Fails a task that cannot start with `TooMuchAsyncCallError`, once this many of its key wait. @default Infinity */
-    readonly maxQueue?: number;
+    readonly maxQueue?: number | undefined;
   }
 
   interface PerKey extends KeyLimits {
     /** Among tasks of equal priority, keys take turns. Tasks without a key count as one key. @default false */
-    readonly fair?: boolean;
+    readonly fair?: boolean | undefined;
     /**
      * Called for each task that has a key. What it returns replaces those limits for that key.
      *
      * @example (tenant) => (paid.has(tenant) ? { limit: 20 } : undefined)
      */
-    readonly overrides?: (key: string) => KeyLimits | undefined | null | false | void;
+    readonly overrides?: ((key: string) => KeyLimits | undefined | null | false | void) | undefined;
   }
 
   interface Adaptive {
     /** The limit never falls below this. @default 1 */
-    readonly min?: number;
+    readonly min?: number | undefined;
     /**
      * Whether an error shows that the service is overloaded. A timeout always does. `fetch` resolves on
      * a 503, so the task has to throw.
      *
      * @example (error) => error.status === 429 || error.status === 503
      */
-    readonly overloaded?: (error: any) => boolean;
+    readonly overloaded?: ((error: any) => boolean) | undefined;
   }
 
   interface SharedOptions {
@@ -262,9 +266,9 @@ declare namespace Bagpipe {
     /** For `rediss://`. */
     tls?: TlsOptions | undefined;
     /** Ms within which the slots of a dead process come back. At least 50. @default 10_000 */
-    lease?: number;
+    lease?: number | undefined;
     /** Ms without Redis after which waiting tasks fail with `BagpipeConnectionError`. @default 10_000 */
-    connectTimeout?: number;
+    connectTimeout?: number | undefined;
   }
 
   interface RedisCluster {
@@ -291,7 +295,9 @@ declare namespace Bagpipe {
   }
 
   /** `ms` must be finite if the pause is `shared`. */
-  type PauseOptions = { key?: Key; shared?: false } | { key?: undefined; shared?: boolean };
+  type PauseOptions =
+    | { key?: Key | undefined; shared?: false | undefined }
+    | { key?: undefined; shared?: boolean | undefined };
 
   interface Context {
     /** Aborted by the caller's signal, a timeout, a map that fails, a lost lease, or the end of a shutdown. */
@@ -309,25 +315,25 @@ declare namespace Bagpipe {
 
   interface TaskOptions {
     /** Names the task in `running()`, in 'settled' and in its errors. @default the function's name */
-    label?: string | number;
+    label?: string | number | undefined;
     /** Higher starts first, and equals keep their order. @default 0 */
-    priority?: number;
+    priority?: number | undefined;
     /** The task is subject to `perKey`, together with the others of this key. */
-    key?: Key | null;
+    key?: Key | null | undefined;
     /** How many slots the task takes: a whole number, up to the limit. @default 1 */
-    weight?: number;
+    weight?: number | undefined;
     /** What each attempt uses of a rate that counts cost, or an estimate of it. @default 1 */
-    cost?: number;
+    cost?: number | undefined;
     /** Rejects the task at once. If it runs, it keeps its slot until it settles. */
-    signal?: AbortSignal;
+    signal?: AbortSignal | undefined;
     /** Overrides the pipe's, for each attempt. `Infinity` for none. */
-    timeout?: number;
+    timeout?: number | undefined;
     /** Overrides the pipe's. `Infinity` for none. */
-    maxWait?: number;
+    maxWait?: number | undefined;
     /** Overrides the pipe's. */
-    onTimeout?: OnTimeout;
+    onTimeout?: OnTimeout | undefined;
     /** A number stands for `{ retries }`. By default it is the pipe's, or 0. */
-    retry?: number | Partial<Retry>;
+    retry?: number | (Omit<Retry, 'retries'> & { retries?: number | undefined }) | undefined;
   }
 
   /** Exponential backoff with jitter. A task holds no slot while it backs off. */
@@ -335,16 +341,16 @@ declare namespace Bagpipe {
     /** How many attempts may follow the first. */
     retries: number;
     /** The shortest wait, in ms. It doubles with each retry. @default 100 */
-    delay?: number;
+    delay?: number | undefined;
     /** The longest backoff, in ms. @default 30_000 */
-    maxDelay?: number;
+    maxDelay?: number | undefined;
     /** Whether to retry this failure. It must answer at once. By default, all are retried. */
-    when?: (error: any, attempt: number) => boolean;
+    when?: ((error: any, attempt: number) => boolean) | undefined;
     /**
      * For `Retry-After`: how many ms the task waits, and with it its key, or the pipe if it has none.
      * Nothing, or NaN, means the usual backoff.
      */
-    after?: (error: any, attempt: number) => number | undefined | null | false | void;
+    after?: ((error: any, attempt: number) => number | undefined | null | false | void) | undefined;
   }
 
   /** Task options of which `priority`, `key`, `weight`, `cost` and `label` may be functions of the arguments. */
@@ -360,20 +366,20 @@ declare namespace Bagpipe {
     [item: Item, index: number]
   > & {
     /** Whether each result is a `Settled` entry, and a failure does not end the map. @default false */
-    settled?: IsSettled;
+    settled?: IsSettled | undefined;
     /** Called as each item settles. */
-    onProgress?: (progress: Progress) => void;
+    onProgress?: ((progress: Progress) => void) | undefined;
     /**
      * How many items to pull before they can start. Keys and priorities act among those.
      * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0.
      * For `map` over an array it is 10,000 if `key` is a function and keys have a rate, overrides or `retry.after`.
      */
-    readAhead?: number;
+    readAhead?: number | undefined;
   };
 
   type MapIterableOptions<Item, IsSettled extends boolean = false> = MapOptions<Item, IsSettled> & {
     /** Whether to yield in input order, and not as results come. @default true */
-    ordered?: boolean;
+    ordered?: boolean | undefined;
   };
 
   type Settled<Item, Result> = PromiseSettledResult<Result> & { item: Item; index: number };
@@ -422,11 +428,12 @@ declare namespace Bagpipe {
       | 'ERR_BAGPIPE_CONNECTION'
       | 'ERR_BAGPIPE_LEASE'
       | 'ERR_BAGPIPE_INVALID'
+      | 'ERR_BAGPIPE_NO_ADDON'
       | 'ABORT_ERR';
-    key?: string;
-    label?: string;
+    key?: string | undefined;
+    label?: string | undefined;
     /** For a `map` that a shutdown has cut short: the items that did finish. */
-    results?: Settled<any, any>[];
+    results?: Settled<any, any>[] | undefined;
   }
 
   interface Stats {

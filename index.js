@@ -3,7 +3,7 @@
 // The public class. index.d.ts documents each member, and docs/architecture.md follows a `push`.
 
 const { EventEmitter } = require('node:events');
-const { Count } = require('./lib/core/addon.js');
+const { Count, backend } = require('./lib/backend/index.js');
 const { Dispatcher, DISPATCHER } = require('./lib/core/dispatcher.js');
 const { expectFunction } = require('./lib/core/errors.js');
 const { readOptions, toSettings } = require('./lib/options/pipe-options.js');
@@ -109,6 +109,10 @@ class Bagpipe extends EventEmitter {
     return (/** @type {unknown[]} */ ...args) => {
       pipe.push(method, ...args);
     };
+  }
+
+  static get backend() {
+    return backend.name;
   }
 
   /**

@@ -2,7 +2,7 @@
 
 // Exit, garbage collection, threads and workers, each seen from outside a process.
 
-const { onLinux, reportOf, startChild } = require('./support/helpers');
+const { onAddon, onLinux, reportOf, startChild } = require('./support/helpers');
 
 describe('exit', () => {
   test('a finished task with a one-hour timeout does not hold the process', async () => {
@@ -128,33 +128,36 @@ describe('memory', () => {
     expect(await reportOf(main, { flags: ['--expose-gc'] })).toBe(true);
   });
 
-  onLinux()('follows the few tasks that are left of a million, which go on as before', async () => {
-    const main = async () => {
-      const pipe = new Bagpipe(3, { perKey: 1 });
-      const [before, results] = [process.memoryUsage.rss(), []];
-      pipe.pause();
-      for (let n = 0; n < 1e6; n++) pipe.add(Number, { key: `${n}`.padEnd(40) });
-      let release;
-      const note = (result) => results.push(result.name ?? result);
-      pipe
-        .add(() => new Promise((end) => (release = end)), { key: 'busy', timeout: 1e7 })
-        .then(note);
-      for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
-      pipe.resume();
-      await until(() => pipe.size === 4);
-      // V8 gives freed pages back on another thread, and from Node 24 only as a last resort.
-      const collect = () => gc() ?? gc({ type: 'major', flavor: 'last-resort' });
-      await until(() => collect() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
-      release('first');
-      await pipe.onIdle();
-      console.log(JSON.stringify(results));
-    };
-    const flags = ['--expose-gc', '--max-semi-space-size=4'];
-    expect(await reportOf(main, { flags })).toEqual(['first', 'a', 'b', 'c', 'd']);
-  });
+  onAddon(onLinux())(
+    'follows the few tasks that are left of a million, which go on as before',
+    async () => {
+      const main = async () => {
+        const pipe = new Bagpipe(3, { perKey: 1 });
+        const [before, results] = [process.memoryUsage.rss(), []];
+        pipe.pause();
+        for (let n = 0; n < 1e6; n++) pipe.add(Number, { key: `${n}`.padEnd(40) });
+        let release;
+        const note = (result) => results.push(result.name ?? result);
+        pipe
+          .add(() => new Promise((end) => (release = end)), { key: 'busy', timeout: 1e7 })
+          .then(note);
+        for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
+        pipe.resume();
+        await until(() => pipe.size === 4);
+        // V8 gives freed pages back on another thread, and from Node 24 only as a last resort.
+        const collect = () => gc() ?? gc({ type: 'major', flavor: 'last-resort' });
+        await until(() => collect() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
+        release('first');
+        await pipe.onIdle();
+        console.log(JSON.stringify(results));
+      };
+      const flags = ['--expose-gc', '--max-semi-space-size=4'];
+      expect(await reportOf(main, { flags })).toEqual(['first', 'a', 'b', 'c', 'd']);
+    },
+  );
 });
 
-onLinux()('a pipe starts no thread until it needs a timer, and then one', async () => {
+onAddon(onLinux())('a pipe starts no thread until it needs a timer, and then one', async () => {
   const counts = await reportOf(async () => {
     const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
     const pipe = new Bagpipe(1);

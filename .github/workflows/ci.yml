@@ -49,7 +49,7 @@ jobs:
         uses: taiki-e/install-action@v2
         with: { tool: cargo-zigbuild }
       - run: npm ci --ignore-scripts
-      - run: npm run build -- --target ${{ matrix.target }} ${{ matrix.flags }}
+      - run: npm run build:native -- --target ${{ matrix.target }} ${{ matrix.flags }}
         shell: bash
         env:
           # ring's assembly for arm64 needs this from the old GCC that links against an old glibc.
@@ -60,8 +60,18 @@ jobs:
           path: bagpipe.*.node
           if-no-files-found: error
 
+  wasm:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@stable
+        with: { targets: wasm32-unknown-unknown }
+      - run: node scripts/build-wasm.js --required
+      - uses: actions/upload-artifact@v4
+        with: { name: wasm, path: lib/backend/wasm-module.js, if-no-files-found: error }
+
   test:
-    needs: build
+    needs: [build, wasm]
     strategy:
       fail-fast: false
       matrix:
@@ -81,6 +91,8 @@ jobs:
         with: { node-version: '${{ matrix.node }}' }
       - uses: actions/download-artifact@v4
         with: { name: 'bindings-${{ matrix.platform.target }}' }
+      - uses: actions/download-artifact@v4
+        with: { name: wasm, path: lib/backend }
       - if: ${{ !contains(matrix.platform.target, 'musl') }}
         run: npm ci --ignore-scripts && npx jest
       - if: contains(matrix.platform.target, 'musl')
@@ -101,7 +113,9 @@ jobs:
         with: { node-version: 24 }
       - run: npm ci --ignore-scripts
       - uses: actions/download-artifact@v4
-        with: { path: artifacts }
+        with: { pattern: 'bindings-*', path: artifacts }
+      - uses: actions/download-artifact@v4
+        with: { name: wasm, path: lib/backend }
       - name: Publish a package for each platform, and then the one that depends on them
         run: |
           test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"

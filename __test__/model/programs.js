@@ -126,7 +126,7 @@ const program = fc.record({
     onTimeout,
   }),
   isListening: fc.boolean(),
-  isShared: fc.constantFrom(false, false, false, false, true),
+  isShared: fc.constantFrom(false, false, false, false, process.env.BAGPIPE_BACKEND !== 'wasm'),
   steps: fc.array(fc.tuple(action, fc.option(fc.nat(4), { freq: 3 })), {
     size: 'medium',
     maxLength: 40,

@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { ROOT } = require('../support/helpers');
+const { describeWasm } = require('../support/requires');
 const { useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
@@ -58,10 +59,26 @@ beforeAll(() => {
 
 test('holds only what users need, with a binary under 6 MB', () => {
   const needed =
-    /^(lib\/.*\.js|(index|fs)\.(m?js|d\.m?ts)|bagpipe\..*\.node|package\.json|README\.md|LICENSE)$/;
+    /^(lib\/.*\.js|(index|fs|native)\.(m?js|d\.m?ts)|bagpipe\..*\.node|package\.json|(README|CHANGELOG)\.md|LICENSE|(docs|examples)\/.*)$/;
   expect(files.filter((file) => !needed.test(file))).toEqual([]);
   const [binary, ...others] = files.filter((file) => file.endsWith('.node'));
   expect([fs.statSync(path.join(ROOT, binary)).size < 6e6, others]).toEqual([true, []]);
+});
+
+test('each link in the installed pages leads somewhere', () => {
+  const root = path.join(project, 'node_modules/bagpipe');
+  const targets = files
+    .filter((file) => file.endsWith('.md'))
+    .flatMap((page) => {
+      const links = fs
+        .readFileSync(path.join(root, page), 'utf8')
+        .matchAll(/\]\((?!https:)([^)#]+)/g);
+      return Array.from(links, ([, link]) => path.join(root, page, '..', link));
+    });
+  expect([targets.length > 20, targets.filter((target) => !fs.existsSync(target))]).toEqual([
+    true,
+    [],
+  ]);
 });
 
 test('passes publint and attw', () => {
@@ -110,33 +127,63 @@ test('installs from a git URL', () => {
   expect(run(app, ['node', 'app.js'])).toBe(APP_OUTPUT);
 });
 
-describe('a bundle runs far from node_modules', () => {
-  test('made by esbuild', () => {
-    const out = makeTree();
+const BUNDLERS = {
+  esbuild(entry, out, hasLoader) {
+    const loader = hasLoader ? ['--loader:.node=copy'] : [];
     run(project, [
       tool('esbuild'),
-      'app.js',
+      entry,
       '--bundle',
       '--platform=node',
-      '--loader:.node=copy',
-      `--outdir=${out}`,
+      '--log-level=warning',
+      ...loader,
+      `--outfile=${out}/main.js`,
     ]);
-    expect(run(out, ['node', 'app.js'])).toBe(APP_OUTPUT);
-  });
-
-  test('made by webpack', async () => {
-    const out = makeTree();
+  },
+  webpack(entry, out, hasLoader) {
     const config = {
       mode: 'production',
       target: 'node',
       context: project,
-      entry: './app.js',
+      entry: `./${entry}`,
       output: { path: out },
-      node: { __dirname: false },
-      module: { rules: [{ test: /\.node$/, loader: require.resolve('node-loader') }] },
     };
+    if (hasLoader)
+      config.module = { rules: [{ test: /\.node$/, loader: require.resolve('node-loader') }] };
     const script = `require('webpack')(${require('node:util').inspect(config, { depth: 9 })}, (error, stats) => console.log(error ?? stats.toString('errors-warnings')))`;
     expect(run(ROOT, ['node', '-e', script])).toBe('webpack compiled successfully\n');
-    expect(run(out, ['node', 'main.js'])).toBe(APP_OUTPUT);
-  });
-});
+  },
+};
+
+describe.each(Object.entries(BUNDLERS))(
+  'a bundle by %s runs far from node_modules',
+  (_, bundle) => {
+    function runBundle(source, hasLoader) {
+      const out = makeTree();
+      fs.writeFileSync(path.join(project, 'entry.js'), source);
+      bundle('entry.js', out, hasLoader);
+      return [fs.readdirSync(out).length, run(out, ['node', 'main.js'])];
+    }
+
+    describeWasm('with no configuration', () => {
+      test('as one file, on WebAssembly', () => {
+        const source = `const Bagpipe = require('bagpipe');
+        new Bagpipe(1, { rate: { limit: 1, interval: 5 } }).map([1, 2], (n) => n * 2).then((all) => console.log(Bagpipe.backend, all));`;
+        expect(runBundle(source, false)).toEqual([1, 'wasm [ 2, 4 ]\n']);
+      });
+
+      test('and with a loader, on the addon, though that is imported second', () => {
+        expect(runBundle(`${APP} console.log(Bagpipe.backend);`, true)).toEqual([
+          2,
+          `native\n${APP_OUTPUT}`,
+        ]);
+      });
+    });
+
+    test('with a loader and `bagpipe/native`, on the addon', () => {
+      const source = `require('bagpipe/native');
+      new (require('bagpipe'))(1, { shared: { name: 'a' } }).add(() => console.log('ran'));`;
+      expect(runBundle(source, true)).toEqual([2, 'ran\n']);
+    });
+  },
+);

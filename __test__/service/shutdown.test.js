@@ -3,7 +3,15 @@
 const { Readable } = require('node:stream');
 const Bagpipe = require('../..');
 const { clock, finish, tick, useFakeTime } = require('../support/fake-time');
-const { manualTasks, nameOf, never, reportOf, sleep, until } = require('../support/helpers');
+const {
+  manualTasks,
+  nameOf,
+  never,
+  onAddon,
+  reportOf,
+  sleep,
+  until,
+} = require('../support/helpers');
 
 const CLOSED = 'BagpipeClosedError';
 const errorOf = (promise) =>
@@ -223,7 +231,7 @@ test('a listener that pushes on every event neither blocks the process nor keeps
   expect(await reportOf(main)).toBe(true);
 });
 
-test('shared slots are given back', async () => {
+onAddon()('shared slots are given back', async () => {
   const [first, second] = [0, 1].map(() => new Bagpipe(2, { shared: { name: 'shutdown' } }));
   await first.acquire({ weight: 2 });
   const next = second.add(() => 'started', { weight: 2 });

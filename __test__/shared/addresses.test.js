@@ -108,6 +108,8 @@ describeWith([COMMAND], 'a server with a password', () => {
     };
     const results = [1, 2].map(() => pipeOf(1, options).map([1, 2], String));
     expect((await Promise.all(results)).flat()).toEqual(['1', '2', '1', '2']);
+    await server.send('ACL', 'SETUSER', 'limiter', '-time');
+    expect(await failureOf(pipeOf(1, options).add(Number))).toMatch(/can't run|ACL/);
   });
 });
 

@@ -2,12 +2,12 @@
 
 // Redis at a distance, with many clients and many names.
 
-const { onLinux, reportOf, settle, sleep, until } = require('../support/helpers');
+const { block, onLinux, reportOf, settle, sleep, until } = require('../support/helpers');
 const { now, peak, startProcess, tasksOf, worker } = require('../support/peers');
 const { DelayingProxy } = require('../support/proxy');
 const { COMMAND } = require('../support/redis');
 const { describeWith } = require('../support/requires');
-const { useServer } = require('../support/shared');
+const { failureOf, useServer } = require('../support/shared');
 
 describeWith([COMMAND], 'a fleet', () => {
   const state = useServer();
@@ -80,6 +80,56 @@ describeWith([COMMAND], 'a fleet', () => {
     release();
     await until(() => order.length === 1000);
     expect(order).toEqual([...order.keys()]);
+  });
+
+  test('a lease that is shorter than the round trip is an error', async () => {
+    const farther = await DelayingProxy.start(state.server.port, 70);
+    const pipe = pipeOf(1, { shared: { redis: farther.url, lease: 50, connectTimeout: 2000 } });
+    expect(await failureOf(pipe.add(Number)).finally(() => farther.stop())).toMatch('`lease`');
+  });
+
+  test('a grant that comes after `close` brings no flood of calls', async () => {
+    const pipe = pipeOf(1);
+    const calls = await countCalls(async () => {
+      await pipe.ready();
+      pipe.push(Number);
+      await settle();
+      pipe.clear();
+      await Promise.all([
+        pipe.close(),
+        Promise.resolve().then(() => Promise.resolve().then(() => block(300))),
+      ]);
+    });
+    expect(calls).toBeLessThan(20);
+  });
+
+  test('the starts of a process that died before it reported them still count', async () => {
+    const rate = { limit: 1, interval: 3_600_000 };
+    const main = (options) =>
+      new Bagpipe(1, options).push(() => process.kill(process.pid, 'SIGKILL'));
+    await startProcess(main, { rate, shared: { ...state.shared, lease: 300 } }).ended;
+    await sleep(1400);
+    expect(await failureOf(pipeOf(1, { rate }).acquire({ maxWait: 0 }))).toMatch('WaitError');
+  });
+
+  test('starts that could not be reported still count after an outage', async () => {
+    const proxy = await DelayingProxy.start(state.server.port);
+    const shared = { redis: proxy.url, connectTimeout: 1000 };
+    const pipe = pipeOf(2, { rate: { limit: 1, interval: 3_600_000 }, shared });
+    await pipe.add(() => proxy.cut());
+    expect(await failureOf(pipe.add(Number))).toMatch('ConnectionError');
+    proxy.mend();
+    await pipe.ready();
+    expect(await failureOf(pipe.acquire({ maxWait: 0 })).finally(() => proxy.stop())).toMatch(
+      'WaitError',
+    );
+  });
+
+  test('a shared pause is sent before `process.exit()` ends the process', async () => {
+    const main = (shared) =>
+      process.exit(new Bagpipe(1, { shared }).pause(3_600_000, { shared: true }));
+    await startProcess(main, state.shared).ended;
+    expect(await failureOf(pipeOf(1).acquire({ maxWait: 0 }))).toMatch('WaitError');
   });
 
   onLinux()('3,000 names take a few descriptors, and none once they are closed', async () => {

@@ -88,10 +88,52 @@ describeBackEnds(({ pipeOf }) => {
     const rate = { limit: 20, interval: 50, counts: 'cost' };
     let isOver = false;
     const endless = { [Symbol.iterator]: () => ({ next: () => ({ done: isOver }) }) };
-    const cheap = pipeOf(1000, { rate }).map(endless, () => sleep(1));
+    const cheap = pipeOf(1001, { rate }).map(endless, () => sleep(1));
     await sleep(20);
     await pipeOf(1000, { rate }).add(() => (isOver = true), { cost: 20 });
     await cheap;
+  });
+
+  test('lighter tasks behind a heavy one are asked for by their own weight', async () => {
+    await pipeOf(8).acquire();
+    const pipe = pipeOf(8, { maxWait: 0 });
+    await Promise.all([4, 1, 1].map((weight) => pipe.acquire({ weight })));
+    expect(pipe.active).toBe(6);
+  });
+
+  test('starts count in the rate that they were made under, though it has changed since', async () => {
+    const rate = { limit: 1, interval: HOUR };
+    const first = pipeOf(9, { rate });
+    await first.add(() => void (first.options.rate = { limit: 9, interval: 5 }));
+    await first.close();
+    expect(await tryTask(pipeOf(9, { rate }))).toBe(EXPIRED);
+  });
+
+  test('a pipe that takes no slot is not held back by one that waits for slots', async () => {
+    const rate = { limit: 9, interval: 5 };
+    await pipeOf(1, { rate }).acquire();
+    await pipeOf(1, { rate }).push(never).ready();
+    expect(await tryTask(pipeOf(1, { rate, disabled: true }))).toBe('ran');
+  });
+
+  test('a pipe with a higher limit is served from behind many that wait', async () => {
+    const [, { release }] = [await pipeOf(2).acquire(), await pipeOf(2).acquire()];
+    for (let count = 0; count < 40; count++) await pipeOf(1).push(never).ready();
+    const wide = pipeOf(2);
+    await Promise.all([wide.add(() => {}), wide.ready().then(release)]);
+  });
+
+  test('the totals of huge weights do not overflow', async () => {
+    const pipe = pipeOf(Infinity, { rate: { limit: 1e9, interval: 5 } });
+    for (let count = 0; count < 40; count++)
+      expect(await tryTask(pipe, { weight: count % 2 ? 1 : 2 ** 50 })).toBe('ran');
+    expect(await tryTask(pipe, { weight: 2 ** 51 })).toBe('RangeError');
+  });
+
+  test('fractions leave nothing behind in a window', async () => {
+    const pipe = pipeOf(9, { rate: { limit: 1e8, interval: 30, counts: 'cost' } });
+    for (const cost of [33_333_333.1, 11_111_111.7, 7_777_777.3, 1e8])
+      await pipe.add(() => {}, { cost });
   });
 
   test('a burst holds across pipes', async () => {
@@ -110,7 +152,9 @@ describeBackEnds(({ pipeOf }) => {
     await first.shutdown();
     expect(await tryTask(second)).toBe(EXPIRED);
     const waiting = second.add(() => 'ran');
-    pipeOf(9).resume({ shared: true });
+    const third = pipeOf(9);
+    third.resume({ shared: true });
+    third.pause(20, { shared: true });
     expect(await waiting).toBe('ran');
   });
 

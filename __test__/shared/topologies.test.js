@@ -70,6 +70,14 @@ describeWith([COMMAND], 'a cluster', () => {
 
   test('the limit holds through a failover', () =>
     expectLimitToHold(state, () => cluster.failOver(state.shared.name)));
+
+  test('the other nodes are remembered, for when the only one that was given is down', async () => {
+    const { owner } = await cluster.locate(state.shared.name);
+    const pipe = state.pipeOf(1, { shared: { redis: { cluster: [owner.url] } } });
+    await pipe.ready();
+    await owner.kill();
+    expect(await pipe.add(() => 'ran')).toBe('ran');
+  });
 });
 
 describeWith([COMMAND, SENTINEL], 'Sentinel', () => {

@@ -77,7 +77,11 @@ async function reportOf(main, options) {
 /** For tests that need what only Linux has, such as /proc. */
 const onLinux = () => (process.platform === 'linux' ? test : test.skip);
 
+/** For tests of shared limits, of threads, and of memory that goes back to the system. */
+const onAddon = (base = test) => (process.env.BAGPIPE_BACKEND === 'wasm' ? test.skip : base);
+
 module.exports = {
+  onAddon,
   ROOT,
   sleep,
   settle,

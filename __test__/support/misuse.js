@@ -7,7 +7,7 @@
 
 const { once } = require('node:events');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
-const native = require('../../lib/core/addon');
+const native = require('../../lib/backend').expectNative('This test');
 const { randomFrom } = require('../soak/random');
 const { sleep } = require('./helpers');
 

@@ -14,4 +14,14 @@ function describeWith(programs, title, body) {
   describe.skip(title, body);
 }
 
-module.exports = { describeWith };
+/** The same for tests that need the WebAssembly back end to have been built. */
+function describeWasm(title, body) {
+  if (require('../../lib/backend/wasm-module.js') !== '' || process.env.REQUIRE_PROGRAMS)
+    return describe(title, body);
+  process.stderr.write(
+    `Skipped, because the Rust target for WebAssembly is not installed: ${title}\n`,
+  );
+  describe.skip(title, body);
+}
+
+module.exports = { describeWith, describeWasm };

@@ -1,7 +1,7 @@
 // Compiled, not run. Each `is` fails to compile unless the value has exactly that type.
 
 import fs from 'node:fs';
-import Bagpipe from 'bagpipe-rs';
+import Bagpipe, { type Options, type Permit } from 'bagpipe-rs';
 import { hashFile, readFile, walk } from 'bagpipe-rs/fs';
 
 type Same<A, B> =
@@ -108,6 +108,15 @@ pipe.acquire({ retry: 1 });
 pipe.on('settled', ({ waitMs }) => is<number>()(waitMs));
 is<number | undefined>()(pipe.running()[0].ms);
 is<Promise<void>>()(pipe.shutdown({ timeout: 1 }));
+
+is<Options>()({} as Bagpipe.Options);
+is<Permit>()(await pipe.acquire({ signal: undefined, timeout: undefined }));
+new Bagpipe(1, { timeout: undefined, retry: { retries: 1, when: undefined } }).map([1], String, {
+  key: undefined,
+});
+walk('.', { signal: undefined, include: undefined });
+is<Promise<number>>()(pipe.wrap(async <Value,>(value: Value) => value)(1 as number));
+is<'native' | 'wasm'>()(Bagpipe.backend);
 
 pipe.on('full', (length) => is<number>()(length)).once('lost', (error) => is<Error>()(error));
 pipe.on('my own', (_anything: string) => {});

@@ -3,7 +3,7 @@
 // What acts on a whole pipe from outside.
 
 const check = require('../options/checks.js');
-const { Op, Count, Verdict } = require('./addon.js');
+const { Op, Count, Verdict } = require('../backend/index.js');
 const { abortError, usageError } = require('./errors.js');
 const { checkStack } = require('./stack.js');
 

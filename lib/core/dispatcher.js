@@ -6,7 +6,16 @@
 // It is submitted, and then admitted with the answer. Once started, it completes or retries. While it
 // waits, it can be cancelled.
 
-const { Op, Verdict, Flag, Layout, Count, Outcome, Permit, Reason } = require('./addon.js');
+const {
+  Op,
+  Verdict,
+  Flag,
+  Layout,
+  Count,
+  Outcome,
+  Permit,
+  Reason,
+} = require('../backend/index.js');
 const { refusalError, rejection, uncaught, waitError } = require('./errors.js');
 const { Idleness } = require('./idleness.js');
 const { Monitor } = require('./monitor.js');

@@ -2,7 +2,7 @@
 
 // Errors are made here and not in Rust, so that `instanceof Error` holds inside a Jest sandbox.
 
-const { Reason } = require('./addon.js');
+const { Reason } = require('../backend/index.js');
 
 const INVALID = 'ERR_BAGPIPE_INVALID';
 const REFUSED = 'ERR_BAGPIPE_REFUSED';

@@ -5,7 +5,7 @@
 // The scheduler knows when nothing runs or waits. But a callback that is still on the stack may push
 // more, and an open map will, so each of those holds the announcement back until it is done.
 
-const { Count } = require('./addon.js');
+const { Count } = require('../backend/index.js');
 const { uncaught } = require('./errors.js');
 
 /**

@@ -4,7 +4,7 @@
 // they always agree. Tasks are timed only while somebody listens.
 
 const { channel } = require('node:diagnostics_channel');
-const { countStuck } = require('./addon.js');
+const { backend } = require('../backend/index.js');
 const { warnOfThrow } = require('./errors.js');
 const { RunningTasks } = require('./running-tasks.js');
 
@@ -178,7 +178,7 @@ class Monitor {
 
 // A process that runs out of work while tasks still wait has a bug, which would pass in silence.
 process.on('beforeExit', function warnIfStuck() {
-  const counts = countStuck();
+  const counts = backend.countStuck();
   if (counts.waiting === 0 && !IS_DEBUGGING) return;
   const holders = [...busy].flatMap((reference) => reference.deref()?.describeRunning() ?? []);
   if (counts.waiting === 0 && holders.length === 0) return;

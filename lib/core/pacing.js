@@ -4,9 +4,9 @@
 // ever running. The entries of many walks would do the same. This tells them when to let the event loop
 // turn. A map whose tasks wait for anything real is never held up, because the loop turns by itself.
 //
-// The clock and the wake come from the addon, so that no fake timer can stop them.
+// The clock and the wake come from the back end, so that no fake timer can stop them.
 
-const { EventLoop, realTime } = require('./addon.js');
+const { EventLoop, realTime } = require('../backend/index.js').backend;
 
 /** How long they run before they ask for a turn, and how much longer before they wait for it. */
 const ASK_AFTER_MS = 1;

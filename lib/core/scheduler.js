@@ -5,9 +5,8 @@
 // A native pipe is slow to make, and is freed only after the event loop turns. So a new pipe takes over
 // the native pipe of one with no queue, whose state is saved as a few numbers until it is needed again.
 
-const timers = require('node:timers');
-const { Pipe, Op, Verdict, Flag, Layout, Count } = require('./addon.js');
-const { call, integers, numbers, text, time } = require('./addon.js');
+const { Op, Verdict, Flag, Layout, Count, backend, createPipe } = require('../backend/index.js');
+const { isNodeTimer } = require('../backend/node-timer.js');
 const { hasStackRoom, repeatIfStackAllows, testStack } = require('./stack.js');
 
 /** @typedef {import('../options/pipe-options.js').Settings} Settings */
@@ -51,6 +50,7 @@ const lenders = [];
  * @param {readonly Window[] | undefined} rate
  */
 function writeRate(index, rate) {
+  const { numbers } = backend;
   numbers[index++] = rate?.length ?? 0;
   if (!rate?.length) return index;
   for (const { limit, interval, counts, burst } of rate) {
@@ -62,10 +62,6 @@ function writeRate(index, rate) {
   return index;
 }
 
-/** Fake timers replace the functions of `node:timers` too, but rename them or add a `clock`. */
-const isNodeTimer = (/** @type {Function} */ fn) =>
-  fn === timers.setTimeout && fn.name === 'setTimeout' && !('clock' in fn);
-
 /** A native pipe, and the scheduler that has it now. */
 class Loan {
   /**
@@ -74,7 +70,7 @@ class Loan {
    */
   constructor(holder, shared) {
     this.holder = holder;
-    this.native = new Pipe(this, shared);
+    this.native = createPipe(this, shared);
     this.id = this.native.id;
   }
 
@@ -121,12 +117,13 @@ class Scheduler {
    * @param {number} second
    */
   ask(op, first, second) {
+    const { integers } = backend;
     if (setTimeout !== this.preparedFor) this.prepare();
     integers[0] = op;
     integers[1] = this.id;
     integers[2] = first;
     integers[3] = second;
-    call();
+    backend.call();
     const answer = integers[0];
     return (answer & VerdictMask) === TestStack || (answer & Timers) !== 0
       ? this.resolve(op, answer)
@@ -157,7 +154,7 @@ class Scheduler {
    */
   askWith(op, number, first) {
     if (this.loan === null) this.prepare();
-    numbers[0] = number;
+    backend.numbers[0] = number;
     return this.ask(op, first, 0);
   }
 
@@ -170,7 +167,7 @@ class Scheduler {
   askAbout(op, key, operands, first = -1) {
     if (this.loan === null) this.prepare();
     const length = this.writeKey(key);
-    numbers.set(operands);
+    backend.numbers.set(operands);
     return this.ask(op, first, length);
   }
 
@@ -183,6 +180,7 @@ class Scheduler {
     if (this.loan === null) this.prepare();
     if (overrides !== undefined) this.setOverrides(overrides);
     const length = this.writeKey(key);
+    const { numbers } = backend;
     numbers[0] = arrival;
     numbers[1] = priority;
     numbers[2] = weight;
@@ -196,6 +194,7 @@ class Scheduler {
 
   /** @param {import('../options/key-options.js').KeyLimits} overrides For the next op that has any. */
   setOverrides({ limit, maxQueue, rate }) {
+    const { numbers } = backend;
     if (this.loan === null) this.prepare();
     numbers[0] = limit ?? NaN;
     numbers[1] = maxQueue ?? NaN;
@@ -209,6 +208,7 @@ class Scheduler {
    * @param {string | undefined} key
    */
   writeKey(key) {
+    const { text } = backend;
     if (key === undefined) return -1;
     for (let start = 0; ; start += text.length) {
       const length = Math.min(key.length - start, text.length);
@@ -225,6 +225,7 @@ class Scheduler {
    * @param {Backoff} backoff
    */
   retry(ticket, outcome, { retries, delay, maxDelay }) {
+    const { numbers } = backend;
     numbers[0] = retries;
     numbers[1] = delay;
     numbers[2] = maxDelay;
@@ -233,25 +234,25 @@ class Scheduler {
 
   /** A number that the last op gave. */
   result(index = 0) {
-    return numbers[index];
+    return backend.numbers[index];
   }
 
   /** In milliseconds, on the pipe's clock. */
   now() {
     this.ask(Op.ReadClock, 0, 0);
-    return time[0];
+    return backend.time[0];
   }
 
   /** When the promise task of the last answer started, or a few milliseconds before. */
   startTime() {
-    return time[0];
+    return backend.time[0];
   }
 
   /** @param {number} count */
   read(count) {
     if (this.loan === null || count === Count.IsPaused) this.prepare();
     this.peek(Op.Read, count);
-    return numbers[0];
+    return backend.numbers[0];
   }
 
   /**
@@ -260,16 +261,18 @@ class Scheduler {
    * @param {number} operand
    */
   peek(op, operand) {
+    const { integers } = backend;
     integers[0] = op;
     integers[1] = this.id;
     integers[2] = operand;
-    call();
+    backend.call();
     if ((integers[0] & Timers) !== 0) this.hostTimers?.applyChanges();
     return integers[0];
   }
 
   /** @param {Settings} settings */
   configure(settings) {
+    const { numbers } = backend;
     if (this.loan === null) this.prepare();
     const { maxWait, adaptive, rate, perKey } = (this.settings = settings).policies;
     numbers[0] = settings.limit;
@@ -347,7 +350,7 @@ class Scheduler {
     this.loan = loan;
     this.id = loan.id;
     this.saved = null;
-    if (saved) numbers.set(saved);
+    if (saved) backend.numbers.set(saved);
     this.preparedFor = setTimeout;
     this.ask(Op.Restore, saved ? saved.length : 0, 0);
     this.configure(this.settings);
@@ -368,7 +371,8 @@ class Scheduler {
     const answer = this.peek(Op.Save, 0);
     if ((answer & VerdictMask) !== Verdict.Saved) return null;
     this.saved = new Array(answer >>> TicketShift);
-    for (let index = 0; index < this.saved.length; index++) this.saved[index] = numbers[index];
+    for (let index = 0; index < this.saved.length; index++)
+      this.saved[index] = backend.numbers[index];
     this.loan = this.preparedFor = this.hostTimers = null;
     this.loansLeft--;
     return loan;

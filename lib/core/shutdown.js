@@ -3,7 +3,7 @@
 // `shutdown`: what waits is failed at once, what runs may finish, and at the deadline it is given up.
 
 const check = require('../options/checks.js');
-const { Op, Count, Outcome, Permit } = require('./addon.js');
+const { Op, Count, Outcome, Permit } = require('../backend/index.js');
 const { cancelWaiting, change, rejectAll } = require('./control.js');
 const { closedError, tagged, uncaught } = require('./errors.js');
 const { UNKNOWN_PUSH } = require('./monitor.js');

@@ -6,13 +6,14 @@
 // MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
 
 const { AsyncResource, executionAsyncId } = require('node:async_hooks');
-const { Op, Verdict, Flag, Layout, call, integers } = require('./addon.js');
+const { Op, Verdict, Flag, Layout, backend, setNestingTest } = require('../backend/index.js');
 const { uncaught } = require('./errors.js');
 
 const MAX_DEPTH = 64;
 
 /** All pipes share the one stack. */
 const nesting = { depth: 0, deferred: /** @type {(() => void)[]} */ ([]), isDraining: false };
+setNestingTest?.(() => nesting.depth > 0);
 
 /**
  * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
@@ -42,17 +43,18 @@ function testStack(bytes) {
 
 /** @param {number} op It was answered with `TestStack`, which says how much room it needs. */
 function repeatIfStackAllows(op) {
-  testStack(integers[0] >>> Layout.TicketShift);
-  integers[0] = op | Flag.StackTested;
-  call();
-  return integers[0];
+  testStack(backend.integers[0] >>> Layout.TicketShift);
+  backend.integers[0] = op | Flag.StackTested;
+  backend.call();
+  return backend.integers[0];
 }
 
 /** Call it before a change of several steps, so that a stack overflow cannot stop that halfway. */
 function checkStack() {
-  integers[0] = Op.CheckStack;
-  call();
-  if ((integers[0] & Layout.VerdictMask) === Verdict.TestStack) repeatIfStackAllows(Op.CheckStack);
+  backend.integers[0] = Op.CheckStack;
+  backend.call();
+  if ((backend.integers[0] & Layout.VerdictMask) === Verdict.TestStack)
+    repeatIfStackAllows(Op.CheckStack);
 }
 
 function hasStackRoom() {

@@ -2,7 +2,7 @@
 
 // The task for one item of a map.
 
-const { Source } = require('../core/addon.js');
+const { Source } = require('../backend/index.js');
 const { AsyncTask } = require('../tasks/async-task.js');
 
 /**

@@ -6,7 +6,7 @@
 // One wait in the queue is good for a turn of several items. Otherwise a map beside a backlog of other
 // tasks would never run more than one item at a time.
 
-const { Source } = require('../core/addon.js');
+const { Source } = require('../backend/index.js');
 const { NO_TICKET } = require('../core/task-store.js');
 
 const { MapProbe } = Source;

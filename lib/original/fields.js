@@ -3,7 +3,7 @@
 // The original keeps its state in plain fields, which programs read and write, and has three methods
 // that act on them directly. Here the fields are accessors, own and enumerable as they are there.
 
-const { Op, Count, Outcome, Permit, Verdict } = require('../core/addon.js');
+const { Op, Count, Outcome, Permit, Verdict } = require('../backend/index.js');
 const { DISPATCHER } = require('../core/dispatcher.js');
 const { invalid, usageError } = require('../core/errors.js');
 const { checkStack, defer } = require('../core/stack.js');

@@ -3,7 +3,7 @@
 // The queue as a real array of the original's `{ method, args }`, brought up to date when it is read.
 // In a FIFO, that costs only as much as has changed.
 
-const { Count } = require('../core/addon.js');
+const { Count } = require('../backend/index.js');
 const { CallbackTask } = require('../tasks/callback-task.js');
 
 /** @typedef {{ method: Function, args: unknown[] }} Entry */

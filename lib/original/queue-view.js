@@ -2,7 +2,7 @@
 
 // `pipe.queue`: behaves as the original's array of waiting tasks, for reading and for writing.
 
-const { Op, Count, Flag } = require('../core/addon.js');
+const { Op, Count, Flag } = require('../backend/index.js');
 const { change } = require('../core/control.js');
 const { abortError, invalid, usageError } = require('../core/errors.js');
 const { CallbackTask } = require('../tasks/callback-task.js');

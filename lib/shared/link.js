@@ -2,6 +2,7 @@
 
 // The JavaScript side of a shared limit: `ready`, `close`, and the events of its connection.
 
+const { expectNative } = require('../backend/index.js');
 const { cancelWaiting, change, rejectAll } = require('../core/control.js');
 const { Dispatcher } = require('../core/dispatcher.js');
 const { namedError, typeErrors, uncaught } = require('../core/errors.js');
@@ -19,6 +20,7 @@ class Link {
    */
   constructor(emitter, settings) {
     const shared = parseShared(settings.given.shared);
+    expectNative('`shared`');
     if (shared.redis) require('./redis-setup.js').prepareFor(shared.redis);
     // The URL may hold a password, so it is not kept where logging the pipe could show it.
     const kept = { ...settings, given: { ...settings.given, shared: undefined } };

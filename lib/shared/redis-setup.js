@@ -2,7 +2,8 @@
 
 // What a thread has to do once, before its first pipe that uses Redis.
 
-const { leaveSharedLimits, trustByDefault } = require('../core/addon.js');
+const { leaveSharedLimits, trustByDefault } =
+  require('../backend/index.js').expectNative('`shared`');
 
 let hasSetRoots = false;
 

@@ -3,7 +3,7 @@
 // A task that ends when what it returns has settled. It is settled once, whether by its own result,
 // a timeout or an abort, and each attempt frees its slot once.
 
-const { Op, Verdict, Outcome, Permit } = require('../core/addon.js');
+const { Op, Verdict, Outcome, Permit } = require('../backend/index.js');
 const { raise, tagged, timeoutError, uncaught, withProperty } = require('../core/errors.js');
 const { Scope } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');

@@ -3,7 +3,7 @@
 // One call of a promise task's function. It holds a slot until `end`, which may come before the function
 // has settled.
 
-const { Outcome } = require('../core/addon.js');
+const { Outcome } = require('../backend/index.js');
 const { TaskContext } = require('./task-context.js');
 
 /** @typedef {{ error: unknown, backoff?: import('../core/scheduler.js').Backoff }} Failure With no backoff, it is final. */

@@ -6,7 +6,7 @@
 // lets V8 call the function directly. With more, `first` is the array of them all.
 
 const { AsyncResource } = require('node:async_hooks');
-const { Source, Verdict, Outcome, Permit } = require('../core/addon.js');
+const { Source, Verdict, Outcome, Permit } = require('../backend/index.js');
 const { INVALID, REFUSED, expectFunction } = require('../core/errors.js');
 const { raise, tagged, timeoutError, uncaught } = require('../core/errors.js');
 const { UNKNOWN_PUSH } = require('../core/monitor.js');

@@ -2,7 +2,7 @@
 
 // `add` and `wrap`: tasks whose result goes to a promise.
 
-const { Layout, Source, Verdict } = require('../core/addon.js');
+const { Layout, Source, Verdict } = require('../backend/index.js');
 const { expectFunction } = require('../core/errors.js');
 const { checkStack } = require('../core/stack.js');
 const { PLAIN, TaskOptions, parseTaskOptions } = require('../options/task-options.js');

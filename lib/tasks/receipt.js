@@ -2,7 +2,7 @@
 
 // What one attempt has been charged, for `setCost`. `crates/core/src/policies/cost.rs` has the fields.
 
-const { Op, Count } = require('../core/addon.js');
+const { Op, Count } = require('../backend/index.js');
 const { checkStack } = require('../core/stack.js');
 
 class Receipt {

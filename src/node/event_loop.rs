@@ -6,7 +6,7 @@ use napi::{Env, Result};
 use napi_derive::napi;
 
 use super::wake::WakeHandle;
-use crate::runtime::Clock;
+use crate::runtime::RealClock;
 
 #[napi]
 pub struct EventLoop {
@@ -34,5 +34,5 @@ impl EventLoop {
 /// In milliseconds.
 #[napi]
 pub fn real_time() -> f64 {
-    Clock::REAL.read().as_millis()
+    RealClock.read().as_millis()
 }

@@ -1,17 +1,16 @@
 //! The class behind `lib/core/scheduler.js`. Ops reach a pipe through `pipes.rs`, by its id. The methods
-//! here are for what does not fit in the registers: lists, text, and the clock.
+//! here are for what does not fit in the registers: lists, text, and the clock. `Driver` documents them.
 
 use std::rc::Rc;
 
-use bagpipe_core::protocol::key_text;
-use bagpipe_core::{Now, Span, Ticket, Time, TimerChange};
+use bagpipe_core::{Span, Ticket, Time};
 use napi::bindgen_prelude::{Object, Utf16String};
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
-use super::driver::{Driver, HostAlarm};
+use super::host::{Driver, Host};
 use super::link::Link;
-use super::pipes::{Pipes, Stuck};
+use super::pipes::Pipes;
 use super::shared::{SharedOptions, join};
 use super::sys;
 use super::wake::WakeHandle;
@@ -37,7 +36,11 @@ impl Pipe {
     pub fn new(env: &Env, owner: Object, shared: Option<SharedOptions>) -> Result<Self> {
         let (pipes, wake) = (sys::find::<Pipes>(env)?, WakeHandle::new(env, &owner)?);
         let link = shared.map(|options| join(options, &wake)).transpose()?;
-        let id = pipes.insert(Driver::new(wake, link));
+        let id = pipes
+            .table
+            .borrow_mut()
+            .drivers
+            .insert(Driver::new(Host::new(wake, link), fastrand::u64(..))) as u32;
         Ok(Self { pipes, id })
     }
 
@@ -60,45 +63,22 @@ impl Pipe {
 
     #[napi(catch_unwind)]
     pub fn key_of(&self, ticket: u32) -> Result<Option<Utf16String>> {
-        self.with(|driver| {
-            driver
-                .scheduler()
-                .key_of(Ticket(ticket))
-                .map(|name| key_text(name).collect::<Vec<_>>().into())
-        })
+        self.with(|driver| driver.key_of(Ticket(ticket)).map(Into::into))
     }
 
-    /// The old ticket for each new one, or null if the pipe had no memory to give back.
     #[napi(catch_unwind)]
     pub fn compact(&self) -> Result<Option<Vec<u32>>> {
         self.with(|driver| driver.compact().inspect(|_| sys::trim_heap()).map(numbers))
     }
 
-    /// Whether JavaScript keeps the alarm, and the timers of tasks that are pending or set from now on.
     #[napi(catch_unwind)]
     pub fn use_host_timers(&self, is_host: bool) -> Result<()> {
         self.with(|driver| driver.use_host_timers(is_host))
     }
 
-    /// For each change a ticket, or -1 for the alarm; a delay, or -1 to clear the timer; a deadline;
-    /// and 1 if the timer should keep the process alive.
     #[napi(catch_unwind)]
     pub fn take_timer_changes(&self) -> Result<Vec<f64>> {
-        self.with(|driver| {
-            let (changes, alarm) = driver.take_timer_changes();
-            let tasks = changes.into_iter().map(|change| match change {
-                TimerChange::Clear(ticket) => [ticket.0.into(), -1.0, 0.0, 0.0],
-                TimerChange::Set { ticket, delay, deadline } => {
-                    [ticket.0.into(), delay.as_millis(), deadline.as_millis(), 1.0]
-                }
-            });
-            let alarm = alarm.map(|HostAlarm { deadline, is_awaited }| {
-                let delay = (deadline - driver.clock.read()).as_millis();
-                let delay = if deadline == Time::NEVER { -1.0 } else { delay };
-                [-1.0, delay, deadline.as_millis(), is_awaited.into()]
-            });
-            tasks.chain(alarm).flatten().collect()
-        })
+        self.with(Driver::take_timer_changes)
     }
 
     /// Whether the clock stands still between calls of `advanceClock`.
@@ -107,12 +87,10 @@ impl Pipe {
         self.with(|driver| driver.clock.freeze(is_frozen))
     }
 
-    /// Moves the clock forward by `millis`, and then further if it has not reached `at_least`.
     #[napi(catch_unwind)]
     pub fn advance_clock(&self, millis: f64, at_least: f64) -> Result<()> {
         self.with(|driver| {
-            let to_reach = Time::from_millis(at_least) - driver.clock.read();
-            driver.clock.advance(Span::from_millis(millis).max(to_reach));
+            driver.clock.advance(Span::from_millis(millis), Time::from_millis(at_least))
         })
     }
 
@@ -145,20 +123,23 @@ impl Pipe {
     }
 
     fn with_link<T>(&self, operation: impl FnOnce(&mut Link) -> T) -> Result<T> {
-        let outcome = self.with(|driver| driver.with_link(operation))?;
+        let outcome = self.with(|driver| {
+            driver.host.link.as_deref_mut().map(operation).inspect(|_| driver.watch_deadline())
+        })?;
         outcome.ok_or_else(|| Error::new(Status::InvalidArg, "The pipe has no shared limit"))
     }
 
     fn with<T>(&self, operation: impl FnOnce(&mut Driver) -> T) -> Result<T> {
-        self.pipes
-            .with(self.id, operation)
-            .ok_or_else(|| Error::from_reason("The thread is ending"))
+        let outcome =
+            self.pipes.table.borrow_mut().drivers.get_mut(self.id as usize).map(operation);
+        outcome.ok_or_else(|| Error::from_reason("The thread is ending"))
     }
 }
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        self.pipes.remove(self.id);
+        let driver = self.pipes.table.borrow_mut().remove(self.id);
+        drop(driver);
     }
 }
 
@@ -166,8 +147,14 @@ fn numbers(tickets: Vec<Ticket>) -> Vec<u32> {
     tickets.into_iter().map(|ticket| ticket.0).collect()
 }
 
-/// What would be left undone if this thread ended now.
+#[napi(object, object_from_js = false)]
+pub struct Stuck {
+    pub waiting: f64,
+    pub running: f64,
+}
+
 #[napi(catch_unwind)]
 pub fn count_stuck(env: &Env) -> Result<Stuck> {
-    Ok(sys::find::<Pipes>(env)?.stuck())
+    let stuck = sys::find::<Pipes>(env)?.table.borrow().stuck();
+    Ok(Stuck { waiting: stuck.waiting, running: stuck.running })
 }

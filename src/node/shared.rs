@@ -74,7 +74,9 @@ pub fn trust_by_default(certificates: String) {
 /// For a thread that is about to end. It blocks until Redis has the slots back, for up to a second.
 #[napi(catch_unwind)]
 pub fn leave_shared_limits(env: &Env) -> Result<()> {
-    sys::find::<Pipes>(env)?.for_each(|driver| _ = driver.with_link(|link| link.backend.leave()));
+    for (_, driver) in &mut sys::find::<Pipes>(env)?.table.borrow_mut().drivers {
+        driver.host.link.iter_mut().for_each(|link| link.backend.leave());
+    }
     shared::await_departures();
     Ok(())
 }

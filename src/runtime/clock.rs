@@ -1,14 +1,19 @@
-//! A monotonic clock that a test's fake timers can take over, and hand back, without a jump.
+//! The monotonic clock, which is the same for every thread of the process.
 
-use bagpipe_core::{Now, Span, Time};
-use system::{coarse_time, real_time};
+use bagpipe_core::{Now, Time};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Clock {
-    /// It read `base` when the real clock read `since`.
-    Running { base: Time, since: Time },
-    /// It moves only when told to.
-    Frozen { base: Time },
+#[derive(Clone, Copy, Default)]
+pub struct RealClock;
+
+impl Now for RealClock {
+    fn read(self) -> Time {
+        system::real_time()
+    }
+
+    #[inline(always)]
+    fn read_coarse(self) -> Time {
+        system::coarse_time()
+    }
 }
 
 /// Linux also keeps the time of its last tick, 1 to 10 ms ago, which is several times as quick to read.
@@ -49,43 +54,5 @@ mod system {
     pub fn real_time() -> Time {
         static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
         Time::ORIGIN + ORIGIN.elapsed().into()
-    }
-}
-
-impl Clock {
-    /// The same for every thread of the process.
-    pub const REAL: Self = Self::Running { base: Time::ORIGIN, since: Time::ORIGIN };
-
-    pub fn freeze(&mut self, is_frozen: bool) {
-        *self = match (*self, is_frozen) {
-            (_, true) => Self::Frozen { base: self.read() },
-            (Self::Frozen { base }, false) => Self::Running { base, since: real_time() },
-            (running, false) => running,
-        };
-    }
-
-    #[inline(always)]
-    fn at(&self, real_time: fn() -> Time) -> Time {
-        match *self {
-            Self::Running { base, since } => base + (real_time() - since),
-            Self::Frozen { base } => base,
-        }
-    }
-
-    pub fn advance(&mut self, span: Span) {
-        let (Self::Running { base, .. } | Self::Frozen { base }) = self;
-        *base = *base + span;
-    }
-}
-
-impl Now for &Clock {
-    #[inline(never)]
-    fn read(self) -> Time {
-        self.at(real_time)
-    }
-
-    #[inline(always)]
-    fn read_coarse(self) -> Time {
-        self.at(coarse_time)
     }
 }

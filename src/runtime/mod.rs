@@ -6,7 +6,7 @@ mod pool;
 mod reactor;
 
 pub use alarm::Alarm;
-pub use clock::Clock;
+pub use clock::RealClock;
 pub use pool::{DEFAULT_WORKERS, Pool, TURN, Work};
 #[cfg(feature = "redis")]
 pub use reactor::Reactor;

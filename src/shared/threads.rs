@@ -11,16 +11,22 @@ use parking_lot::Mutex;
 use slab::Slab;
 
 use super::backend::{Backend, Event, Grant};
-use crate::runtime::{Alarm, Clock};
+use crate::runtime::{Alarm, RealClock};
 
 /// A group lasts while it has members, a pause, or starts that a window may still count.
 static GROUPS: Mutex<BTreeMap<Arc<str>, Group>> = Mutex::new(BTreeMap::new());
 
-#[derive(Default)]
 struct Group {
     arbiter: Arbiter,
     members: Slab<Member>,
     alarm: Alarm,
+}
+
+impl Default for Group {
+    fn default() -> Self {
+        // No member calls by itself, so each that waits has to be looked at.
+        Self { arbiter: Arbiter::new(usize::MAX), members: Slab::new(), alarm: Alarm::default() }
+    }
 }
 
 struct Member {
@@ -42,7 +48,7 @@ impl Member {
 fn serve(name: &Arc<str>, request: Option<(usize, &Request)>) {
     let mut groups = GROUPS.lock();
     let Some(Group { arbiter, members, alarm }) = groups.get_mut(name) else { return };
-    let now = (Clock::REAL.read().as_millis() * 1e3).floor();
+    let now = (RealClock.read().as_millis() * 1e3).floor();
     let mut tell = |id, notice: Notice, should_wake| {
         let member = &mut members[id as usize];
         if member.note(notice, now) && should_wake {
@@ -71,7 +77,7 @@ fn serve(name: &Arc<str>, request: Option<(usize, &Request)>) {
         due.map(|due| Time::from_millis(due / 1e3)).filter(|&time| !alarm.rings_by(time))
     {
         let reminder = Arc::new(Reminder(Arc::clone(name))).into();
-        if alarm.set(time, &Clock::REAL, reminder).is_err() {
+        if alarm.set(time, RealClock, reminder).is_err() {
             // With no thread for the alarm, the members are woken to ask again.
             members.iter().for_each(|(_, member)| member.waker.wake_by_ref());
         }
@@ -124,7 +130,7 @@ impl Backend for Membership {
     fn take_grant(&mut self) -> Option<Grant> {
         let &Member { granted, granted_at, .. } =
             GROUPS.lock().get(&self.name)?.members.get(self.id)?;
-        let credit = granted - mem::replace(&mut self.request.taken, granted);
+        let credit = granted.since(mem::replace(&mut self.request.taken, granted));
         // Asking costs no round trip, so there is no reason for a turn.
         (credit.starts > 0).then_some(Grant { credit, granted_at, turn_end: None })
     }

@@ -1,6 +1,6 @@
 //! Every decision of a pipe: which task starts, waits or is refused, and which has run out of time.
 //!
-//! The crate has no clock, thread or JavaScript. Time is an argument, and
+//! The crate reads no clock, and has no thread or JavaScript. Time is an argument, and
 //! [`Scheduler::next_deadline`] says when to call again. A call starts at most one task, because that
 //! task runs before the next decision is made, and may call back in.
 //!

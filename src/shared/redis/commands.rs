@@ -59,14 +59,18 @@ impl Commands {
         connection.route_command(command, RoutingInfo::MultiNode(primaries)).await.map(drop)
     }
 
-    /// That of each primary, except those that refuse to give it.
-    pub async fn info(&self) -> RedisResult<Vec<InfoDict>> {
+    /// The address of each primary, which for one server is empty, and its `INFO` unless it refuses that.
+    pub async fn primaries(&self) -> RedisResult<Vec<(String, InfoDict)>> {
         let replies = match self.query(&redis::cmd("INFO")).await {
-            Ok(Value::Map(by_node)) => by_node.into_iter().map(|(_, reply)| reply).collect(),
-            Ok(reply) => vec![reply],
+            Ok(Value::Map(by_node)) => by_node,
+            Ok(reply) => vec![(Value::Nil, reply)],
             Err(error) if error.code().is_some() => Vec::new(),
             Err(error) => return Err(error),
         };
-        Ok(replies.into_iter().filter_map(|reply| InfoDict::from_redis_value(reply).ok()).collect())
+        let text = |value| String::from_redis_value(value).unwrap_or_default();
+        Ok(replies
+            .into_iter()
+            .map(|(address, info)| (text(address), InfoDict::new(&text(info))))
+            .collect())
     }
 }

@@ -41,7 +41,7 @@ impl Connection {
         let mut watched = None;
         let commands = match endpoint {
             Endpoint::Server(client) => Commands::to_server(client, sender).await?,
-            Endpoint::Cluster(client) => Commands::to_cluster(client, sender).await?,
+            Endpoint::Cluster(cluster) => Commands::to_cluster(&cluster.client()?, sender).await?,
             Endpoint::Sentinels(sentinels) => {
                 let mut lookup = sentinels.client()?;
                 let client = lookup.async_get_client().await?;
@@ -53,8 +53,12 @@ impl Connection {
                 Commands::to_server(&client, sender).await?
             }
         };
-        let (subscribed, primaries) = tokio::join!(commands.subscribe(channel), commands.info());
-        let primaries = primaries?;
+        let (subscribed, primaries) =
+            tokio::join!(commands.subscribe(channel), commands.primaries());
+        let (addresses, primaries): (Vec<_>, Vec<_>) = primaries?.into_iter().unzip();
+        if let Endpoint::Cluster(cluster) = endpoint {
+            cluster.remember(addresses.iter().map(String::as_str));
+        }
         let mode = primaries
             .first()
             .and_then(|info| info.get::<String>("redis_mode").or(info.get("server_mode")));

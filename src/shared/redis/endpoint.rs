@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use redis::cluster::ClusterClient;
 use redis::io::tcp::TcpSettings;
 use redis::sentinel::{SentinelClient, SentinelClientBuilder, SentinelServerType};
@@ -20,13 +21,20 @@ pub const MAX_ATTEMPT: Duration = Duration::from_secs(5);
 /// It lets one connection carry both the commands and the subscription.
 const PROTOCOL: ProtocolVersion = ProtocolVersion::RESP3;
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each address")]
 pub enum Endpoint {
     Server(Client),
-    Cluster(Box<ClusterClient>),
+    Cluster(Cluster),
     Sentinels(Sentinels),
 }
 
-#[derive(Clone)]
+pub struct Cluster {
+    seeds: Vec<ConnectionInfo>,
+    certificates: Option<TlsCertificates>,
+    /// The primaries of the last connection, in case every seed is down by the next.
+    known: Mutex<Vec<ConnectionInfo>>,
+}
+
 pub struct Sentinels {
     nodes: Vec<ConnectionInfo>,
     certificates: Option<TlsCertificates>,
@@ -70,20 +78,9 @@ impl Endpoint {
                 Self::Server(Client::build_with_tls(nodes.remove(0), own)?)
             }
             (Topology::Cluster, certificates) => {
-                // It need only follow redirects. A session tries again by itself, with a fresh request.
-                let mut builder =
-                    ClusterClient::builder(nodes).retries(3).min_retry_wait(10).max_retry_wait(50);
-                builder = builder
-                    .connection_timeout(MAX_ATTEMPT / 2)
-                    .response_timeout(MAX_ATTEMPT)
-                    .tcp_settings(tcp());
-                Self::Cluster(
-                    certificates
-                        .into_iter()
-                        .fold(builder, |builder, own| builder.certs(own))
-                        .build()?
-                        .into(),
-                )
+                let cluster = Cluster { seeds: nodes, certificates, known: Mutex::default() };
+                cluster.client()?;
+                Self::Cluster(cluster)
             }
             (Topology::Sentinel { primary, username, password }, certificates) => {
                 let (primary, username, password) =
@@ -93,6 +90,39 @@ impl Endpoint {
                 Self::Sentinels(sentinels)
             }
         })
+    }
+}
+
+impl Cluster {
+    pub fn client(&self) -> RedisResult<ClusterClient> {
+        let nodes = [&self.seeds[..], &self.known.lock()].concat();
+        // It need only follow redirects. A session tries again by itself, with a fresh request.
+        let builder = ClusterClient::builder(nodes)
+            .retries(3)
+            .min_retry_wait(10)
+            .max_retry_wait(50)
+            .connection_timeout(MAX_ATTEMPT / 2)
+            .response_timeout(MAX_ATTEMPT)
+            .tcp_settings(tcp());
+        self.certificates.iter().fold(builder, |builder, own| builder.certs(own.clone())).build()
+    }
+
+    /// Each is a host and a port, with a colon between them.
+    pub fn remember<'a>(&self, primaries: impl Iterator<Item = &'a str>) {
+        let node_at = |primary: &str| {
+            let (own_host, own_port) = primary.rsplit_once(':')?;
+            let mut address = self.seeds[0].addr().clone();
+            if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
+                &mut address
+            {
+                (*host, *port) = (own_host.trim_matches(['[', ']']).into(), own_port.parse().ok()?);
+            }
+            self.seeds
+                .iter()
+                .all(|seed| *seed.addr() != address)
+                .then(|| self.seeds[0].clone().set_addr(address))
+        };
+        *self.known.lock() = primaries.filter_map(node_at).collect();
     }
 }
 

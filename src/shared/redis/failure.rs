@@ -6,13 +6,17 @@ pub const IS_CLUSTER: &str = "it is a node of a cluster, so give `redis: { clust
 pub const IS_SENTINEL: &str =
     "it is a sentinel, so give `redis: { sentinels: [url], primary: name }`";
 pub const IS_EVICTING: &str = "it is at `maxmemory`, and evicts the keys of the limit";
+pub const OUTLASTS_LEASE: &str = "its answers take longer than the `lease`";
 pub const TIMED_OUT: &str = "it did not answer in time";
 
 /// Found in the errors that trying again cannot cure. The crate's cluster client keeps only their text.
-const INCURABLE: [&str; 12] = [
+const INCURABLE: [&str; 15] = [
     "NOAUTH",
     "WRONGPASS",
     "NOPERM",
+    "The user executing the script",
+    "ACL failure",
+    "refused to switch database",
     "AuthenticationFailed",
     "RESP3NotSupported",
     "InvalidClientConfig",
@@ -39,6 +43,10 @@ pub struct Failure {
 impl Failure {
     pub fn of_connection(cause: &str) -> Self {
         Self { cause: cause.into(), is_incurable: false, ends_connection: true }
+    }
+
+    pub fn of_call(cause: &str) -> Self {
+        Self { ends_connection: false, ..Self::of_connection(cause) }
     }
 
     pub fn incurable(cause: &str) -> Self {

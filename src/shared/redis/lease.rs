@@ -31,6 +31,8 @@ pub struct LeaseState {
     pub has_left: bool,
     /// Held while the server has yet to hear that the pipe has left.
     pub departure: Option<Departure>,
+    /// If so, the usage that is left is sent with the next sync, but is no reason for one.
+    has_failed: bool,
     events: VecDeque<Event>,
 }
 
@@ -41,6 +43,7 @@ impl LeaseState {
 
     pub fn claim(&mut self, claim: Claim, usage: Usage) {
         (self.request.claim, self.request.seen) = (claim, self.request.taken);
+        self.has_failed &= usage.is_empty();
         self.request.usage.append(usage);
     }
 
@@ -74,7 +77,7 @@ impl LeaseState {
             self.message.filter(|_| self.is_connected && self.has_credit())?;
         let now = Instant::now();
         let lease_end = self.lease_end.filter(|&end| now < end)?;
-        let credit = notice.granted - mem::replace(&mut self.request.taken, notice.granted);
+        let credit = notice.granted.since(mem::replace(&mut self.request.taken, notice.granted));
         let turn_end = lease_end.min(now + Duration::from_micros(notice.turn as u64));
         Some(Grant { credit, granted_at: time, turn_end: Some(turn_end) })
     }
@@ -92,7 +95,7 @@ impl LeaseState {
 
     pub fn leave(&mut self) {
         self.request.claim = Claim::default();
-        if self.is_connected && !self.has_left {
+        if (self.is_connected || self.is_syncing || self.is_pausing()) && !self.has_left {
             self.departure = Some(Departure::begin());
         }
         (self.is_connection_awaited, self.is_closing, self.has_left) = (false, true, true);
@@ -107,12 +110,21 @@ impl LeaseState {
     pub fn is_awaited(&self) -> bool {
         self.is_connection_awaited
             || self.request.claim.wanted > 0
-            || self.unacknowledged().any(|usage| !usage.is_empty())
+            || (!self.has_failed && self.unacknowledged().any(|usage| !usage.is_empty()))
+    }
+
+    fn is_pausing(&self) -> bool {
+        self.unacknowledged().any(Usage::changes_pause)
     }
 
     fn unacknowledged(&self) -> impl Iterator<Item = &Usage> {
         let sent = self.told.iter().filter(|_| self.is_syncing);
         sent.chain([&self.request]).map(|request| &request.usage)
+    }
+
+    /// A grant that has not been taken keeps the pipe's record, until the pipe has given it back.
+    pub fn may_close(&self) -> bool {
+        self.has_left || (self.is_closing && !self.needs_server() && !self.has_credit())
     }
 
     pub fn needs_server(&self) -> bool {
@@ -123,7 +135,7 @@ impl LeaseState {
     pub fn needs_sync(&self) -> bool {
         let Some(told) = &self.told else { return true };
         let view = |Request { claim, seen, .. }: &Request| {
-            let owed = self.granted() - *seen;
+            let owed = self.granted().since(*seen);
             let wanted = claim.wanted.saturating_sub(owed.starts);
             let size = (wanted > 0).then_some((claim.weight, claim.cost));
             let undated = if told.limits.meters.is_empty() { 0 } else { owed.starts };
@@ -138,8 +150,8 @@ impl LeaseState {
     /// A process that exits before the server hears of a release keeps the slot for a whole lease.
     pub fn is_busy(&self) -> bool {
         let is_telling = self.is_connected && (self.is_syncing || self.needs_sync());
-        let is_pausing = self.unacknowledged().any(|usage| usage.pause.is_some());
-        self.is_connection_awaited || is_telling || is_pausing || !self.events.is_empty()
+
+        self.is_connection_awaited || is_telling || self.is_pausing() || !self.events.is_empty()
     }
 
     pub fn push_event(&mut self, event: Event) {
@@ -151,8 +163,10 @@ impl LeaseState {
     /// The pipe will fail its waiting tasks, so it wants no more slots.
     pub fn fail(&mut self, reason: String) {
         (self.is_connection_awaited, self.request.claim.wanted) = (false, 0);
-        self.request.usage = Usage::default();
-        self.told.iter_mut().for_each(|told| told.usage = Usage::default());
+        self.has_failed = true;
+        for Request { usage, .. } in self.told.iter_mut().chain([&mut self.request]) {
+            (usage.resumes, usage.pause) = (false, 0.0);
+        }
         self.push_event(Event::Unreachable(reason));
     }
 

@@ -108,7 +108,7 @@ impl Session {
                 let mut state = self.shared.state.lock();
                 // A release that could not be sent is worth sending while the lease lasts.
                 let has_record = state.lease_end.is_some_and(|end| Instant::now() < end);
-                if state.needs_server() || has_record {
+                if state.needs_server() || has_record || state.departure.is_some() {
                     return true;
                 } else if state.has_left {
                     return false;
@@ -131,7 +131,7 @@ impl Session {
             };
             let (needs_sync, may_close) = {
                 let state = shared.state.lock();
-                (state.needs_sync(), state.is_closing && !state.needs_server())
+                (state.needs_sync(), state.may_close())
             };
             let is_due = self.next_sync.is_some_and(|time| time <= Instant::now())
                 || is_in_grace != self.envelope.is_in_grace;
@@ -167,6 +167,9 @@ impl Session {
         let patience = Duration::from(self.shared.lease / 3).clamp(MAX_HOLDER_GAP, MAX_ATTEMPT);
         let reply = self.watching(connection.call(&call, patience)).await?;
         self.check_deadlines();
+        if request.claim.wanted > 0 && sent.elapsed() >= self.shared.lease.into() {
+            return Err(Failure::of_call(failure::OUTLASTS_LEASE));
+        }
         self.accept(&request, &reply, sent);
         // A pipe that syncs without a break would otherwise never empty its inbox.
         while let Ok(message) = self.inbox.messages.try_recv() {
@@ -181,7 +184,7 @@ impl Session {
         reply: &Reply,
         sent: Instant,
     ) {
-        let owed = (reply.message.notice.granted - *seen).starts;
+        let owed = reply.message.notice.granted.since(*seen).starts;
         let has_record = *lease > 0.0 && (claim.held > 0 || claim.wanted > 0 || owed > 0);
         let gap = if claim.held > 0 || owed > 0 { MAX_HOLDER_GAP } else { MAX_WAITER_GAP };
         self.next_sync =
@@ -203,7 +206,8 @@ impl Session {
                 state.push_event(event);
             }
         }
-        if claim.wanted > owed && !state.is_in_grace {
+        // After a grant that is only short, the tasks that are left may be lighter, and are asked for again.
+        if claim.wanted > 0 && owed == 0 && !state.is_in_grace {
             state.denied = claim.asker;
         }
         self.envelope.last_expiry = if has_record { reply.message.time + lease } else { 0.0 };
@@ -213,7 +217,8 @@ impl Session {
         // A pipe that waits for credit is kept alive anyway, so the end of a sync need not wake it.
         let has_settled = state.request.claim.wanted == 0 && !state.needs_sync();
         let has_asker = state.request.claim.asker != Arrival::default();
-        if is_lost || is_ready || has_settled || has_asker || state.has_credit() {
+        if is_lost || is_ready || has_settled || state.is_closing || has_asker || state.has_credit()
+        {
             self.shared.waker.wake_by_ref();
         }
     }

@@ -22,6 +22,15 @@ pub struct Registers {
 }
 
 impl Registers {
+    pub const fn blank() -> Self {
+        Self {
+            integers: [const { AtomicU32::new(0) }; INTEGERS],
+            numbers: [const { AtomicU64::new(0) }; NUMBERS],
+            time: AtomicU64::new(0),
+            text: [const { AtomicU16::new(0) }; TEXT],
+        }
+    }
+
     #[inline(always)]
     pub fn integers(&self) -> [u32; INTEGERS] {
         self.integers.each_ref().map(|integer| integer.load(Relaxed))
@@ -52,7 +61,7 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn set_time(&self, time: Time) {
+    pub(super) fn set_time(&self, time: Time) {
         self.time.store(time.as_millis().to_bits(), Relaxed);
     }
 

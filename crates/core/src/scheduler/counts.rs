@@ -26,6 +26,12 @@ impl Scheduler {
         self.queue.len() - self.probes()
     }
 
+    /// Whether any task or probe is in the queue.
+    #[inline(always)]
+    pub fn has_queue(&self) -> bool {
+        self.queue.len() > 0
+    }
+
     pub fn probes(&self) -> usize {
         self.queue.count(Source::MapProbe)
     }

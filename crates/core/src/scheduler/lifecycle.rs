@@ -5,6 +5,7 @@
 
 use super::{Admission, Event, Permit, Scheduler};
 use crate::policies::fair::Turn;
+use crate::sharing::MAX_SLOTS;
 use crate::slots::Mode;
 use crate::task::{Priority, Source, State, Task, TaskOptions, Ticket, Weight};
 use crate::time::{Now, Span, Time};
@@ -17,6 +18,9 @@ impl Scheduler {
         match self.slots.mode() {
             _ if self.is_closed() => return Admission::Closed,
             Mode::Limited if task.weight.slots() > self.slots.ceiling() => {
+                return Admission::TooHeavy;
+            }
+            Mode::Limited if task.weight.slots() > MAX_SLOTS && self.account.is_some() => {
                 return Admission::TooHeavy;
             }
             Mode::Invalid => return Admission::InvalidLimit,

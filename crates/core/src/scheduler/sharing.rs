@@ -3,6 +3,7 @@
 use super::{Event, Scheduler};
 use crate::sharing::account::{Account, Asker};
 use crate::sharing::{Claim, Credit, Limits, Usage};
+use crate::slots::Mode;
 use crate::task::{Arrival, Source, Task, Ticket, Weight};
 use crate::time::{Now, Span};
 
@@ -15,7 +16,8 @@ impl Scheduler {
     }
 
     pub fn limits(&self) -> Option<Limits> {
-        Some(Limits::new(self.slots.ceiling(), &self.account.as_ref()?.rate))
+        let capacity = if self.slots.mode() == Mode::Unmetered { 0 } else { self.slots.ceiling() };
+        Some(Limits::new(capacity, &self.account.as_ref()?.rate))
     }
 
     pub fn grant(&mut self, credit: Credit, granted_at: f64) {

@@ -76,7 +76,11 @@ impl Account {
 
     /// `Span::ZERO` ends a pause.
     pub fn pause(&mut self, span: Span) {
-        self.usage.pause_for(micros(span));
+        self.usage.append(Usage {
+            resumes: span == Span::ZERO,
+            pause: micros(span),
+            ..Usage::default()
+        });
     }
 
     /// Gives up the credit that is left.

@@ -1,11 +1,9 @@
 //! The rule for granting. `arbiter.lua` is the same in Lua, and one set of seeded cases runs against both.
 //!
 //! Pipes that want slots wait in a FIFO. The first gets as many as it wants of those that are free under
-//! its own limit and rate, up to an equal share, and goes to the back. One that is blocked holds back
-//! those behind it that have the same limits. If it lacks slots, it also holds back all whose limit is no
-//! higher. So a heavy or costly task is never starved.
-//!
-//! The work of a call does not grow with the number of pipes.
+//! its own limit and rate, up to an equal share, and goes to the back. One that lacks slots, or room in a
+//! meter, holds back those behind it that need the same, unless their limit on it is higher. So a heavy or
+//! costly task is not starved.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,12 +11,12 @@ use super::meter::{Label, Tally};
 use super::terms::{Claim, Credit, Limits, Meter, NEVER, Notice, Request, Usage};
 use crate::task::Weight;
 
-/// The most waiting pipes that one call looks at, and the most lapsed ones that it removes.
-const MAX_STEPS: usize = 32;
-
 /// A turn is shorter if more pipes wait than there are slots, so that a round of them does not grow.
 const MAX_TURN: f64 = 50_000.0;
 const MIN_TURN: f64 = 5000.0;
+
+/// A lease's end may be noticed this late, so that the death of many pipes does not bring a flood of calls.
+const MAX_LATENESS: f64 = 250_000.0;
 
 pub type Id = u64;
 
@@ -37,7 +35,7 @@ struct Member {
 
 impl Member {
     fn owed(&self) -> Credit {
-        self.granted - self.seen
+        self.granted.since(self.seen)
     }
 
     fn wanted(&self) -> u64 {
@@ -56,9 +54,17 @@ impl Member {
     }
 }
 
+/// The limits of the pipes that have been found to lack something, in one pass over the queue.
+#[derive(Default)]
+struct Barriers {
+    slots: Option<u64>,
+    meters: BTreeMap<Label, f64>,
+}
+
 /// The state of one name. It has no clock, and its answers follow from the calls alone.
 #[derive(Default)]
 pub struct Arbiter {
+    max_steps: usize,
     members: BTreeMap<Id, Member>,
     queue: BTreeMap<u64, Id>,
     last_place: u64,
@@ -74,6 +80,12 @@ pub struct Arbiter {
 }
 
 impl Arbiter {
+    /// One call looks at no more than `max_steps` pipes that wait, and removes no more that have lapsed. It stops
+    /// at the first that has to wait anyway, if all have the same limits.
+    pub fn new(max_steps: usize) -> Self {
+        Self { max_steps, ..Self::default() }
+    }
+
     /// Stores a pipe's request and serves the queue. `tell` gets the notices for other pipes.
     pub fn sync(
         &mut self,
@@ -87,7 +99,10 @@ impl Arbiter {
         let first_expiry = Some(self.first_expiry()).filter(|&expiry| expiry > now);
         self.remove_lapsed(id, now);
         let old = self.remove(id);
-        self.apply(&limits.meters, usage, now);
+        if let Some(old) = old.as_ref().filter(|old| old.limits != *limits) {
+            self.date_owed(old, &limits.meters, now);
+        }
+        self.apply(&limits.meters, &[], usage, now);
 
         let granted = old.as_ref().map(|old| old.granted).filter(|old| old.starts > taken.starts);
         let (place, turn) = old.map_or((0, 0.0), |old| (old.place, old.turn));
@@ -104,7 +119,7 @@ impl Arbiter {
         };
         let notice = member.notice();
         if lease == 0.0 {
-            self.date_owed(&member, now);
+            self.date_owed(&member, &[], now);
         } else if member.claim.held > 0 || member.claim.wanted > 0 || member.owed().starts > 0 {
             self.insert(id, member);
         }
@@ -116,7 +131,12 @@ impl Arbiter {
         if self.members.get(&id).is_some_and(|member| member.place > 0) {
             // Each pipe that waits watches for the end of a lease, since the first in the queue may be dead.
             let expiry = first_expiry.unwrap_or_else(|| self.first_expiry());
-            self.remind(id, expiry.max(now + (lease / 10.0).floor()), now, &mut |_, _| {});
+            self.remind(
+                id,
+                expiry.max(now + (lease / 10.0).floor().min(MAX_LATENESS)),
+                now,
+                &mut |_, _| {},
+            );
         }
         self.members.get(&id).map_or(notice, Member::notice)
     }
@@ -132,26 +152,26 @@ impl Arbiter {
 
     fn remove_lapsed(&mut self, caller: Id, now: f64) {
         let lapsed = self.leases.iter().take_while(|&&(expiry, _)| f64::from_bits(expiry) <= now);
-        let ids: Vec<_> = lapsed.take(MAX_STEPS).map(|&(_, id)| id).collect();
+        let ids: Vec<_> = lapsed.take(self.max_steps).map(|&(_, id)| id).collect();
         for id in ids.into_iter().chain([caller]) {
             if self.members.get(&id).is_some_and(|member| member.expiry <= now)
                 && let Some(member) = self.remove(id)
             {
-                self.date_owed(&member, now);
+                self.date_owed(&member, &[], now);
             }
         }
     }
 
-    /// A pipe that is gone may have used its grants, so they count as starts.
-    fn date_owed(&mut self, member: &Member, now: f64) {
+    /// A pipe that is gone, or has left a meter, may have used its grants. So they count as starts.
+    fn date_owed(&mut self, member: &Member, except: &[Meter], now: f64) {
         let Credit { starts, cost, .. } = member.owed();
-        self.apply(&member.limits.meters, &Usage { starts, cost, ..Usage::default() }, now);
+        self.apply(&member.limits.meters, except, &Usage { starts, cost, ..Usage::default() }, now);
     }
 
-    fn apply(&mut self, meters: &[Meter], usage: &Usage, now: f64) {
+    fn apply(&mut self, meters: &[Meter], except: &[Meter], usage: &Usage, now: f64) {
         for (index, meter) in meters.iter().enumerate() {
             let amount = if meter.counts_cost { usage.cost } else { usage.starts as f64 };
-            if meters[..index].iter().any(|other| other.label() == meter.label()) {
+            if meters[..index].iter().chain(except).any(|other| other.label() == meter.label()) {
                 continue;
             } else if amount > 0.0 {
                 self.tallies.entry(meter.label()).or_default().charge(meter, amount, now);
@@ -161,8 +181,11 @@ impl Arbiter {
                 usage.refunds.iter().for_each(|&refund| tally.refund(meter, refund, now));
             }
         }
-        if let Some(pause) = usage.pause {
-            self.paused_until = if pause > 0.0 { self.paused_until.max(now + pause) } else { 0.0 };
+        if usage.resumes {
+            self.paused_until = 0.0;
+        }
+        if usage.pause > 0.0 {
+            self.paused_until = self.paused_until.max(now + usage.pause);
         }
     }
 
@@ -206,31 +229,24 @@ impl Arbiter {
 
     /// Grants what can be granted.
     pub fn serve(&mut self, caller: Option<Id>, now: f64, mut tell: impl FnMut(Id, Notice)) {
-        let waiting = self.queue.len() as u64;
-        let (mut barrier, mut blocked) = (None, Vec::<Id>::new());
+        self.tallies.retain(|_, tally| tally.blank_at > now);
         self.next_opening = None;
+        let (waiting, barriers) = (self.queue.len() as u64, &mut Barriers::default());
         let (mut passed, mut has_granted) = (0, false);
-        for step in 0..=MAX_STEPS {
-            let Some((_, &first)) = self.queue.range(passed + 1..).next() else { break };
-            let mut id = first;
-            if step == MAX_STEPS {
+        for step in 0..=self.max_steps {
+            let Some((_, &(mut id))) = self.queue.range(passed + 1..).next() else { return };
+            if step == self.max_steps {
                 // If there may be more to grant, the next pipe calls. Otherwise the caller is looked at,
                 // which the pipes ahead of it could keep from ever happening.
                 if has_granted {
-                    self.remind(first, now, now, &mut tell);
-                    return self.next_opening = Some(now);
+                    return self.remind(id, now, now, &mut tell);
                 }
                 let is_unseen =
                     |id: &Id| self.members.get(id).is_some_and(|member| member.place > passed);
-                let Some(caller) = caller.filter(is_unseen) else { break };
+                let Some(caller) = caller.filter(is_unseen) else { return };
                 id = caller;
             }
-            let Member { ref limits, place, .. } = self.members[&id];
-            if blocked.iter().any(|other| self.members[other].limits == *limits) {
-                passed = place;
-                continue;
-            }
-            match self.room_for(id, waiting, &mut barrier, now) {
+            match self.room_for(id, waiting, barriers, now) {
                 Ok(count) => {
                     tell(id, self.grant(id, count, waiting));
                     has_granted = true;
@@ -239,10 +255,9 @@ impl Arbiter {
                     self.next_opening = Some(opening.min(self.next_opening.unwrap_or(NEVER)));
                     self.remind(id, opening, now, &mut tell);
                     if self.common_limits.is_some() || self.paused_until > now {
-                        break;
+                        return;
                     }
-                    blocked.push(id);
-                    passed = place;
+                    passed = self.members[&id].place;
                 }
             }
         }
@@ -253,10 +268,16 @@ impl Arbiter {
         &mut self,
         id: Id,
         waiting: u64,
-        barrier: &mut Option<u64>,
+        barriers: &mut Barriers,
         now: f64,
     ) -> Result<u64, f64> {
         let member = &self.members[&id];
+        let is_behind = |meter: &Meter| {
+            barriers.meters.get(&meter.label()).is_some_and(|&size| size >= meter.size())
+        };
+        if member.limits.meters.iter().any(is_behind) {
+            return Err(NEVER);
+        }
         let (mut count, mut opening) =
             (member.wanted(), (self.paused_until > now).then_some(self.paused_until));
         for meter in &member.limits.meters {
@@ -273,14 +294,17 @@ impl Arbiter {
                 .room(meter, amount, owed, now)
             {
                 Ok(room) => count = count.min(room as u64),
-                Err(time) => opening = Some(time.max(opening.unwrap_or(0.0))),
+                Err(time) => {
+                    opening = Some(time.max(opening.unwrap_or(0.0)));
+                    barriers.meters.insert(meter.label(), meter.size());
+                }
             }
         }
         opening.map_or(Ok(()), Err)?;
         let Some(weight) = Weight::new(member.claim.weight) else { return Ok(count) };
         let (capacity, taken) = (member.limits.capacity, self.load.slots);
-        if *barrier >= Some(capacity) || !weight.fits(taken, capacity) {
-            *barrier = Some(capacity).max(*barrier);
+        if barriers.slots >= Some(capacity) || !weight.fits(taken, capacity) {
+            barriers.slots = Some(capacity).max(barriers.slots);
             return Err(NEVER);
         }
         let slots = (capacity - taken).min(capacity.div_ceil(waiting));
@@ -295,7 +319,7 @@ impl Arbiter {
             starts: count,
             cost: count as f64 * cost,
         };
-        member.granted = before + credit;
+        member.granted = before.after(credit);
         if member.granted.cost - before.cost < credit.cost {
             // A total that was rounded down would not cover the task.
             member.granted.cost *= 1.0 + f64::EPSILON;

@@ -14,6 +14,10 @@ impl Meter {
         (self.interval.to_bits(), self.counts_cost, rate.to_bits())
     }
 
+    pub(super) fn size(&self) -> f64 {
+        if self.burst > 0.0 { self.burst } else { self.limit }
+    }
+
     fn refill_time(&self, amount: f64) -> f64 {
         amount * self.interval / self.limit
     }
@@ -65,7 +69,7 @@ impl Tally {
 
     /// How many starts of this amount fit now beside what is owed, or if none does, when one might.
     pub fn room(&mut self, meter: &Meter, amount: f64, owed: f64, now: f64) -> Result<f64, f64> {
-        let size = if meter.burst > 0.0 { meter.burst } else { meter.limit };
+        let size = meter.size();
         let spare = size - owed - amount.min(size);
         let used = if spare < 0.0 {
             return Err(NEVER);

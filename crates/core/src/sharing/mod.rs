@@ -16,4 +16,6 @@ mod meter;
 mod terms;
 
 pub use arbiter::Arbiter;
-pub use terms::{Claim, Credit, Limits, Meter, NEVER, Notice, Refund, Request, Usage, micros};
+pub use terms::{
+    Claim, Credit, Limits, MAX_SLOTS, Meter, NEVER, Notice, Refund, Request, Usage, micros,
+};

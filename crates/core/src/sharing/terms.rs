@@ -15,12 +15,33 @@ pub fn micros(span: Span) -> f64 {
     (span.as_nanos() / 1e3).ceil().min(NEVER / 2.0)
 }
 
-/// Subtraction stops at zero.
+/// The most slots that a shared limit or a task has. Running totals of slots wrap at four times as many, and so stay exact.
+pub const MAX_SLOTS: u64 = 1 << 50;
+const WRAP: u64 = 4 * MAX_SLOTS;
+
+/// An amount, whose subtraction stops at zero, or a running total.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Credit {
     pub slots: u64,
     pub starts: u64,
     pub cost: f64,
+}
+
+impl Credit {
+    /// This total, after another grant.
+    pub(super) fn after(self, grant: Self) -> Self {
+        Self { slots: (self.slots + grant.slots) % WRAP, ..self + grant }
+    }
+
+    /// What this total has beyond an earlier one.
+    pub fn since(self, earlier: Self) -> Self {
+        let slots = self.slots.wrapping_sub(earlier.slots) % WRAP;
+        if self.starts > earlier.starts {
+            Self { slots, ..self - earlier }
+        } else {
+            Self::default()
+        }
+    }
 }
 
 impl Add for Credit {
@@ -60,8 +81,9 @@ pub struct Usage {
     pub starts: u64,
     pub cost: f64,
     pub refunds: Vec<Refund>,
-    /// How long to pause every pipe for. 0 ends a pause.
-    pub pause: Option<f64>,
+    /// Whether to end the pause of every pipe, and then how long to pause them for.
+    pub resumes: bool,
+    pub pause: f64,
 }
 
 /// A cost that turned out less than its estimate.
@@ -74,18 +96,18 @@ pub struct Refund {
 
 impl Usage {
     pub fn is_empty(&self) -> bool {
-        self.starts == 0 && self.cost == 0.0 && self.refunds.is_empty() && self.pause.is_none()
+        self.starts == 0 && self.cost == 0.0 && self.refunds.is_empty() && !self.changes_pause()
     }
 
     pub fn append(&mut self, later: Self) {
         (self.starts, self.cost) = (self.starts + later.starts, self.cost + later.cost);
         self.refunds.extend(later.refunds);
-        later.pause.inspect(|&micros| self.pause_for(micros));
+        self.pause = if later.resumes { later.pause } else { self.pause.max(later.pause) };
+        self.resumes |= later.resumes;
     }
 
-    pub(super) fn pause_for(&mut self, micros: f64) {
-        let earlier = self.pause.filter(|_| micros > 0.0);
-        self.pause = Some(micros.max(earlier.unwrap_or(0.0)));
+    pub fn changes_pause(&self) -> bool {
+        self.resumes || self.pause > 0.0
     }
 }
 
@@ -125,7 +147,7 @@ impl Limits {
             meter(amount(burst.limit), burst.interval, burst.counts_cost, amount(burst.size))
         });
         Self {
-            capacity: capacity.min(NEVER as u64),
+            capacity: capacity.min(MAX_SLOTS),
             meters: windows.chain(quotas).chain(buckets).collect(),
         }
     }

@@ -2,7 +2,8 @@
 -- same `signature`.
 
 local MAX_STEPS = 32
-local MAX_TURN, MIN_TURN = 50000, 5000
+local MAX_TURN, MIN_TURN, MAX_LATENESS = 50000, 5000, 250000
+local WRAP = 2 ^ 52
 -- Processes on the layout `v1` wake nobody here.
 local V1_POLL = 100000
 
@@ -12,14 +13,14 @@ local function load_member(id)
 end
 
 local function owed_starts(member) return math.max(member.granted_starts - member.seen_starts, 0) end
-local function owed_cost(member) return math.max(member.granted_cost - member.seen_cost, 0) end
+local function owed_cost(member) return owed_starts(member) > 0 and math.max(member.granted_cost - member.seen_cost, 0) or 0 end
 local function still_wanted(member) return math.max(member.wanted - owed_starts(member), 0) end
 
 -- What a member adds to the totals and to the index.
 local function footprint(id, member)
   local is_metered = #member.meters > 0
   return {
-    slots = member.held + math.max(member.granted_slots - member.seen_slots, 0),
+    slots = member.held + (member.granted_slots - member.seen_slots) % WRAP,
     starts = is_metered and owed_starts(member) or 0,
     cost = is_metered and owed_cost(member) or 0,
     lease = 'e' .. digits(member.expiry) .. id,
@@ -61,7 +62,9 @@ local function replace(id, old, member)
   reindex(old and old.place or false, new.place or false)
 end
 
-local function date_owed(member) apply(member.meters, { starts = owed_starts(member), cost = owed_cost(member) }) end
+local function date_owed(member, except)
+  apply(member.meters, except or {}, { starts = owed_starts(member), cost = owed_cost(member) })
+end
 
 local function remove_lapsed(id, member)
   replace(id, footprint(id, member), nil)
@@ -78,9 +81,10 @@ local function notice(member)
     member.granted_cost, member.turn, member.due, now)
 end
 
--- The first 16 characters of an id name its process.
+local messages = {}
+
 local function tell(id, member)
-  if id ~= request.id then redis.call('PUBLISH', request.channels .. id:sub(1, 16), id .. ' ' .. notice(member)) end
+  if id ~= request.id then messages[#messages + 1] = id .. ' ' .. notice(member) end
 end
 
 local function remind(id, member, due)
@@ -91,15 +95,22 @@ local function remind(id, member, due)
   end
 end
 
-local barrier = -1
+local barrier, meter_barriers = -1, {}
 
 -- How many tasks a pipe may start now. If none, nil and when time alone may change that.
 local function room_for(member, waiting, closed_until)
+  for _, meter in ipairs(member.meters) do
+    if (meter_barriers[meter.label] or -1) >= size_of(meter) then return nil, NEVER end
+  end
   local count, opening = still_wanted(member), closed_until > now and closed_until
   for _, meter in ipairs(member.meters) do
     local room, time = room_in(meter, meter.counts_cost and member.cost or 1,
       meter.counts_cost and state.cost or state.starts + v1_load.starts)
-    if room then count = math.min(count, room) else opening = math.max(time, opening or 0) end
+    if room then
+      count = math.min(count, room)
+    else
+      opening, meter_barriers[meter.label] = math.max(time, opening or 0), size_of(meter)
+    end
   end
   if opening then return nil, opening end
   if member.weight == 0 then return count end
@@ -114,7 +125,7 @@ end
 
 local function grant(id, member, count, waiting)
   local old, before, cost = footprint(id, member), member.granted_cost, count * member.cost
-  member.granted_slots = member.granted_slots + count * member.weight
+  member.granted_slots = (member.granted_slots + count * member.weight) % WRAP
   member.granted_starts, member.granted_cost = member.granted_starts + count, before + cost
   if member.granted_cost - before < cost then member.granted_cost = member.granted_cost * (1 + 2 ^ -52) end
   member.place, member.turn = 0, math.max(math.min(math.floor(MAX_TURN * member.capacity / waiting), MAX_TURN), MIN_TURN)
@@ -125,7 +136,7 @@ end
 -- `own` is the caller's member, which is changed in place.
 local function serve(own)
   local waiting, closed_until = state.waiting, math.max(state.paused_until, state.grace_until)
-  local blocked, passed, has_granted = {}, 0, false
+  local passed, has_granted = 0, false
   for step = 0, MAX_STEPS do
     local entry = state.waiting > 0 and redis.call('ZRANGEBYLEX', index, '[q' .. digits(passed + 1), '(r', 'LIMIT', 0, 1)[1]
     if not entry then return end
@@ -136,17 +147,14 @@ local function serve(own)
       if own.place <= passed then return end
       id, member = request.id, own
     end
-    local count, opening
-    if not blocked[member.signature] then count, opening = room_for(member, waiting, closed_until) end
+    local count, opening = room_for(member, waiting, closed_until)
     if count then
       grant(id, member, count, waiting)
       has_granted = true
     else
-      if opening then
-        remind(id, member, math.min(opening, v1_load.slots + v1_load.starts > 0 and now + V1_POLL or NEVER))
-        if state.common or closed_until > now then return end
-      end
-      blocked[member.signature], passed = true, member.place
+      remind(id, member, math.min(opening, v1_load.slots + v1_load.starts > 0 and now + V1_POLL or NEVER))
+      if state.common or closed_until > now then return end
+      passed = member.place
     end
   end
 end
@@ -166,9 +174,12 @@ local function sync()
     remove_lapsed(id, old)
     old = nil
   end
+  -- A cluster client may send a request twice, and one on a connection that was given up may come late.
+  if old and old.serial >= own.serial then return old end
   import_v1_starts(own.meters)
-  -- A cluster client may send a request twice.
-  if not (old and old.serial == own.serial) then apply(own.meters, request.usage) end
+  if old and old.signature ~= own.signature then date_owed(old, own.meters) end
+  apply(own.meters, {}, request.usage)
+  for _, meter in ipairs(own.meters) do state.longest_interval = math.max(state.longest_interval, meter.interval) end
 
   if old and old.granted_starts > own.granted_starts then
     own.granted_slots, own.granted_starts, own.granted_cost = old.granted_slots, old.granted_starts, old.granted_cost
@@ -181,7 +192,7 @@ local function sync()
   if lease == 0 then date_owed(own) end
   if not request.is_in_grace then serve(own) end
   if own.place > 0 then
-    remind(id, own, math.max(expiry > now and expiry or first_expiry(), now + math.floor(lease / 10)))
+    remind(id, own, math.max(expiry > now and expiry or first_expiry(), now + math.min(math.floor(lease / 10), MAX_LATENESS)))
   end
   return own
 end

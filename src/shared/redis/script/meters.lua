@@ -9,6 +9,8 @@ local function read_entry(log, entry) return tonumber(entry:sub(#log + 1, #log +
 
 local function refill_time(meter, amount) return amount * meter.interval / meter.limit end
 
+local function size_of(meter) return meter.burst > 0 and meter.burst or meter.limit end
+
 local function tally_of(meter)
   state.tallies[meter.label] = state.tallies[meter.label] or { sum = 0, blank_at = 0 }
   return state.tallies[meter.label]
@@ -74,7 +76,7 @@ end
 -- How many starts of this amount fit now beside what is owed. If none does, nil and when one might.
 local function room_in(meter, amount, owed)
   local tally = state.tallies[meter.label] or { sum = 0, blank_at = 0 }
-  local size = meter.burst > 0 and meter.burst or meter.limit
+  local size = size_of(meter)
   local spare, used = size - owed - math.min(amount, size), 0
   if spare < 0 then return nil, NEVER end
   if meter.burst > 0 then
@@ -89,8 +91,9 @@ local function room_in(meter, amount, owed)
   return amount > 0 and math.max(math.floor((size - owed - math.max(used, 0)) / amount), 1) or NEVER
 end
 
-local function apply(meters, usage)
+local function apply(meters, except, usage)
   local is_done = {}
+  for _, meter in ipairs(except) do is_done[meter.label] = true end
   for _, meter in ipairs(meters) do
     if not is_done[meter.label] then
       is_done[meter.label] = true
@@ -102,7 +105,6 @@ local function apply(meters, usage)
       end
     end
   end
-  if type(usage.pause) == 'number' then
-    state.paused_until = usage.pause > 0 and math.max(state.paused_until, now + usage.pause) or 0
-  end
+  if usage.resumes then state.paused_until = 0 end
+  if (usage.pause or 0) > 0 then state.paused_until = math.max(state.paused_until, now + usage.pause) end
 end

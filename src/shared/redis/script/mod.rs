@@ -106,7 +106,7 @@ impl Caller {
             "last_expiry": envelope.last_expiry,
             "is_in_grace": envelope.is_in_grace,
             "grace": GRACE.as_micros() as u64,
-            "usage": { "starts": usage.starts, "cost": usage.cost, "refunds": refunds.collect::<Vec<_>>(), "pause": usage.pause },
+            "usage": { "starts": usage.starts, "cost": usage.cost, "refunds": refunds.collect::<Vec<_>>(), "resumes": usage.resumes, "pause": usage.pause },
             "member": {
                 "serial": envelope.serial,
                 "capacity": limits.capacity, "meters": meters, "signature": format!("{signature:x}"),

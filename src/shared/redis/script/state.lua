@@ -36,6 +36,7 @@ local function load_state()
     may_be_evicted = may_be_evicted,
     paused_until = 0,
     last_lease = 0,
+    longest_interval = 0,
     last_place = 0,
     last_entry = 0,
     members = 0,

@@ -77,7 +77,7 @@ struct Fleet<'a> {
 impl<'a> Fleet<'a> {
     fn new(server: &'a mut Server, name: String, requests: impl Iterator<Item = Request>) -> Self {
         let pipes = requests.map(|request| (request, Notice::default())).collect();
-        Self { server, name, arbiter: Arbiter::default(), now: 1.8e15, serial: 0, pipes, grants: 0 }
+        Self { server, name, arbiter: Arbiter::new(32), now: 1.8e15, serial: 0, pipes, grants: 0 }
     }
 
     /// Returns how many commands the script ran.
@@ -114,7 +114,7 @@ impl<'a> Fleet<'a> {
     /// The pipe takes its credit, and starts up to this many tasks.
     fn start_tasks(&mut self, id: usize, most: u64) {
         let (request, notice) = &mut self.pipes[id];
-        let credit = notice.granted - request.seen;
+        let credit = notice.granted.since(request.seen);
         let starts = credit.starts.min(most);
         request.claim.held += credit.slots.checked_div(credit.starts).unwrap_or(0) * starts;
         (request.usage.starts, request.usage.cost) = (starts, starts as f64 * request.claim.cost);
@@ -135,7 +135,7 @@ fn limits(random: &mut Rng) -> Limits {
         Meter { limit, interval: pick(random, &[9000.0, 70_001.0]), counts_cost, burst }
     });
     let meters = meters.collect();
-    Limits { capacity: pick(random, &[1, 2, 5, 8, 100, 1 << 53]), meters }
+    Limits { capacity: pick(random, &[1, 2, 5, 8, 100, 1 << 50]), meters }
 }
 
 fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Limits]) {
@@ -149,12 +149,15 @@ fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Limits]) {
     request.claim = Claim {
         held: random.u64(..=request.claim.held),
         wanted: pick(random, &[0, 1, 1, 3, 50]),
-        weight: pick(random, &[0, 1, 1, 1, 1, 1, 3]),
+        weight: pick(random, &[0, 1, 1, 1, 1, 1, 1, 3, 3, 1 << 50]),
         cost: pick(random, &[0.0, 1e8, 1e9, 2e9, 9e9, 1.234567891234e17]),
         ..request.claim
     };
     match random.u8(..40) {
-        0 => request.usage.pause = Some(pick(random, &[0.0, 5000.0])),
+        0 => {
+            (request.usage.resumes, request.usage.pause) =
+                (random.bool(), pick(random, &[0.0, 5000.0]))
+        }
         1 => request.limits = choices[random.usize(..choices.len())].clone(),
         2..8 if fleet.now > 1.8e15 + 50_000.0 => {
             request.usage.refunds.push(Refund {

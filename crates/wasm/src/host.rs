@@ -1,0 +1,101 @@
+//! What JavaScript gives a pipe, through the imports of the module.
+
+use bagpipe_core::protocol::{self, Deadline};
+use bagpipe_core::{Now, Time};
+
+// SAFETY: `lib/backend/wasm.js` supplies these. They take and return only numbers, and none calls back in.
+#[link(wasm_import_module = "host")]
+unsafe extern "C" {
+    /// In milliseconds, as is `delay`.
+    safe fn real_time() -> f64;
+    safe fn coarse_time() -> f64;
+    /// Replaces the pipe's alarm.
+    safe fn set_alarm(pipe: u32, delay: f64);
+    safe fn keep_alive(pipe: u32, is_awaited: bool);
+    safe fn is_too_deep() -> bool;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct RealClock;
+
+impl Now for RealClock {
+    fn read(self) -> Time {
+        Time::from_millis(real_time())
+    }
+
+    fn read_coarse(self) -> Time {
+        Time::from_millis(coarse_time())
+    }
+}
+
+pub struct Host {
+    id: u32,
+    /// It is only ever moved to an earlier time, since most deadlines are cancelled.
+    alarm: Time,
+    is_awaited: bool,
+}
+
+impl Host {
+    pub fn new(id: u32) -> Self {
+        Self { id, alarm: Time::NEVER, is_awaited: false }
+    }
+
+    fn wake_by(&mut self, time: Time, now: impl Now) {
+        if time < self.alarm {
+            self.alarm = time;
+            set_alarm(self.id, (time - now.read()).as_millis());
+        }
+    }
+
+    #[inline(always)]
+    fn set_awaited(&mut self, is_awaited: bool) {
+        if is_awaited != self.is_awaited {
+            self.is_awaited = is_awaited;
+            keep_alive(self.id, is_awaited);
+        }
+    }
+}
+
+impl protocol::Host for Host {
+    type RealClock = RealClock;
+
+    fn wake_soon(&mut self) {
+        self.wake_by(Time::ORIGIN, Time::ORIGIN);
+    }
+
+    fn watch(&mut self, deadline: Option<Deadline>, now: impl Now) {
+        self.wake_by(deadline.map_or(Time::NEVER, |deadline| deadline.time), now);
+        self.set_awaited(deadline.is_some_and(|deadline| deadline.is_awaited));
+    }
+
+    #[inline(always)]
+    fn rest(&mut self) {
+        self.set_awaited(false);
+    }
+
+    /// A timer can be early, and the alarm is then set again.
+    fn on_wake(&mut self, _now: Time) {
+        self.forget_alarm();
+    }
+
+    fn forget_alarm(&mut self) {
+        self.alarm = Time::NEVER;
+    }
+}
+
+/// WebAssembly cannot see the engine's stack, so JavaScript says before each call whether it has room for any op.
+pub struct Stack {
+    pub has_room: bool,
+}
+
+impl protocol::Stack for Stack {
+    #[inline(always)]
+    fn needs_test(&self, _extra: u32, was_tested: bool) -> bool {
+        !(self.has_room || was_tested)
+    }
+
+    #[inline(always)]
+    fn is_too_deep(&self) -> bool {
+        is_too_deep()
+    }
+}

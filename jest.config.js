@@ -1,0 +1,16 @@
+'use strict';
+
+/** What only the addon has, and what does not depend on the back end. */
+const NOT_ON_WASM =
+  /\/(shared\/|(files-system|gitignore|globs|hashes|read-file|walk|examples|native|backend|types|check-modules)\.test)/;
+
+module.exports = {
+  testMatch: ['<rootDir>/__test__/**/*.test.js'],
+  modulePathIgnorePatterns: ['<rootDir>/target'],
+  transform: {},
+  testTimeout: 60_000,
+  testPathIgnorePatterns: [
+    '/packaging/',
+    ...(process.env.BAGPIPE_BACKEND === 'wasm' ? [NOT_ON_WASM.source] : []),
+  ],
+};

@@ -1,0 +1,9 @@
+'use strict';
+
+const timers = require('node:timers');
+
+/** Fake timers replace the functions of `node:timers` too, but rename them or add a `clock`. */
+const isNodeTimer = (/** @type {Function} */ fn) =>
+  fn === timers.setTimeout && fn.name === 'setTimeout' && !('clock' in fn);
+
+module.exports = { isNodeTimer };

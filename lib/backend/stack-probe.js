@@ -1,0 +1,88 @@
+'use strict';
+
+// Tells the WebAssembly back end how much of the stack is left, which the addon reads from an address.
+//
+// On entry to a function, an engine checks that its whole frame fits. So a function with a huge frame, which it
+// never fills, tests for that much room in a few nanoseconds. No compiler would keep such a frame, so the
+// module is written out here:
+//
+//   (func $probe (param $more i32)
+//     (if (i32.lt_s (local.get $more) (i32.const 0)) (then <get 1,000 vectors from a call, and pass them to another>))
+//     (if (local.get $more) (then (call $probe (i32.sub (local.get $more) (i32.const 1))))))
+
+// Node's types do not declare it.
+const { Instance, Module } = /** @type {any} */ (globalThis).WebAssembly;
+
+/** @type {(number: number) => number[]} */
+const leb128 = (number) =>
+  number < 128 ? [number] : [(number & 127) | 128, ...leb128(number >> 7)];
+/** @type {(items: (number | number[])[]) => number[]} */
+const vector = (items) => [...leb128(items.length), ...items.flat()];
+/** @type {(id: number, items: number[][]) => number[]} */
+const section = (id, items) => [id, ...vector(vector(items))];
+
+const [TYPES, FUNCTIONS, TABLES, EXPORTS, CODE] = [1, 3, 4, 7, 10];
+const [FUNC, FUNCREF, I32, V128, EMPTY] = [0x60, 0x70, 0x7f, 0x7b, 0x40];
+const [IF, END, CALL, CALL_INDIRECT, GET, CONST, LESS, SUB] = [4, 11, 16, 17, 32, 65, 72, 107];
+
+const VECTORS = vector(Array(1000).fill(V128));
+
+/** Through an empty table, so that it cannot be inlined. @param {number} type */
+const callOfType = (type) => [CONST, 0, CALL_INDIRECT, type, 0];
+
+const BODY = [
+  [GET, 0, CONST, 0, LESS, IF, EMPTY, ...callOfType(1), ...callOfType(2), END],
+  [GET, 0, IF, EMPTY, GET, 0, CONST, 1, SUB, CALL, 0, END, END],
+];
+
+const MODULE = [
+  [0, ...Buffer.from('asm'), 1, 0, 0, 0],
+  section(TYPES, [
+    [FUNC, 1, I32, 0],
+    [FUNC, 0, ...VECTORS],
+    [FUNC, ...VECTORS, 0],
+  ]),
+  section(FUNCTIONS, [[0]]),
+  section(TABLES, [[FUNCREF, 0, 0]]),
+  section(EXPORTS, [[...vector([...Buffer.from('probe')]), 0, 0]]),
+  section(CODE, [vector([0, ...BODY.flat()])]),
+];
+
+/** @type {(more: number) => void} Throws a `RangeError` unless one frame fits, and this many more. In V8 each is 32 kB. */
+const probe = new Instance(new Module(Uint8Array.from(MODULE.flat()))).exports.probe;
+
+/** @param {number} frames */
+function fits(frames) {
+  try {
+    probe(frames - 1);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** An engine with a larger stack is not probed further, since each frame takes time. */
+const MAX_FRAMES = 32;
+/** A waiting task is not started once this many are in use. */
+const MAX_START_DEPTH = 3;
+
+let framesToStart = 0;
+let isMeasuring = false;
+
+function measure() {
+  let frames = MAX_FRAMES;
+  while (frames > 0 && !fits(frames)) frames--;
+  framesToStart = Math.max(frames - MAX_START_DEPTH, 1);
+  isMeasuring = false;
+}
+
+/** It measures again from an empty stack, in case the engine has changed the size of the frame. */
+function isTooDeep() {
+  if (framesToStart === 0) measure();
+  if (fits(framesToStart)) return false;
+  if (!isMeasuring) Promise.resolve().then(measure);
+  isMeasuring = true;
+  return true;
+}
+
+module.exports = { probe, fits, isTooDeep };

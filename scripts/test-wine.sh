@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Builds the addon for Windows, and runs the JavaScript tests on Windows' Node under Wine. It needs micromamba, and
+# Debian's wine, wine64 and gcc-mingw-w64-x86-64. Arguments go to Jest.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=${TOOLS:-${TMPDIR:-/tmp}/bagpipe-tools}
+rust=$tools/rust-wasm node=$tools/node-windows work=$tools/windows
+target=x86_64-pc-windows-gnu
+
+[ -d "$rust" ] || micromamba create -y -q -p "$rust" -c conda-forge --no-deps rust=1.96 rust-src rust-std-wasm32-unknown-unknown
+[ -d "$node" ] || micromamba create -y -q -p "$node" -c conda-forge --platform win-64 nodejs=22
+
+# A copy, since its dependencies are those for Windows.
+mkdir -p "$work/package"
+cd "$root"
+git ls-files -z --cached --others --exclude-standard | tar --null -T - -c | tar -x -C "$work/package"
+cp lib/backend/wasm-module.js "$work/package/lib/backend"
+cd "$work/package"
+[ -d node_modules ] || npm ci --os=win32 --cpu=x64 --ignore-scripts
+
+# napi's build script wants a libnode.dll, but links to nothing in it.
+x86_64-w64-mingw32-gcc -shared -x c /dev/null -o "$work/libnode.dll"
+PATH=$rust/bin:$PATH RUSTC_BOOTSTRAP=1 LIBNODE_PATH=$work cargo build -Zbuild-std --package bagpipe --target $target \
+  --config profile.dev.opt-level=1 --config profile.dev.debug=false
+cp target/$target/debug/bagpipe.dll bagpipe.win32-x64-gnu.node
+
+# Wine 8 lacks the library that Rust takes random numbers from.
+x86_64-w64-mingw32-gcc -shared -x c - -o "$node/bcryptprimitives.dll" -ladvapi32 <<'C'
+unsigned char SystemFunction036(void *buffer, unsigned long length);
+int ProcessPrng(void *buffer, unsigned long long length) { return SystemFunction036(buffer, length); }
+C
+
+export WINEPREFIX=$work/wine WINEDEBUG=-all
+[ -d "$WINEPREFIX" ] || wine winecfg -v win10
+
+# Node cannot use a Unix pipe or terminal as its output.
+status=0
+wine "$node/node.exe" node_modules/jest/bin/jest.js "$@" </dev/null >"$work/log" 2>&1 || status=$?
+cat "$work/log"
+exit $status
