@@ -36,9 +36,8 @@ function build() {
     '--target-dir',
     directory,
   ];
-  // SIMD copies a task inline, which otherwise is a call out of the module. It also replaces any flags that
-  // are meant for the addon.
-  run('cargo', args, { RUSTC: tool('rustc'), RUSTFLAGS: '-C target-feature=+simd128' });
+  // Flags that are meant for the addon, such as a linker's, would not apply.
+  run('cargo', args, { RUSTC: tool('rustc'), RUSTFLAGS: '' });
   return fs.readFileSync(path.join(directory, TARGET, 'release/bagpipe_wasm.wasm'), 'base64');
 }
 

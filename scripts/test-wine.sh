@@ -7,7 +7,8 @@ tools=${TOOLS:-${TMPDIR:-/tmp}/bagpipe-tools}
 rust=$tools/rust-wasm node=$tools/node-windows work=$tools/windows
 target=x86_64-pc-windows-gnu
 
-[ -d "$rust" ] || micromamba create -y -q -p "$rust" -c conda-forge --no-deps rust=1.96 rust-src rust-std-wasm32-unknown-unknown
+[ -d "$rust" ] || micromamba create -y -q -p "$rust" -c conda-forge --no-deps \
+  rust=1.96 rust-src rust-std-x86_64-unknown-linux-gnu rust-std-wasm32-unknown-unknown
 [ -d "$node" ] || micromamba create -y -q -p "$node" -c conda-forge --platform win-64 nodejs=22
 
 # A copy, since its dependencies are those for Windows.

@@ -2,7 +2,7 @@
 
 const Bagpipe = require('../..');
 const { clock, finish, tick, useFakeTime } = require('../support/fake-time');
-const { nameOf, never, onLinux, reportOf, sleep } = require('../support/helpers');
+const { nameOf, never, onAddon, onLinux, reportOf, sleep } = require('../support/helpers');
 
 useFakeTime();
 
@@ -106,7 +106,7 @@ describe("a key's rate", () => {
     expect(await reportOf(main, { context: isSpiedOn })).toBe(1);
   });
 
-  onLinux().each([
+  onAddon(onLinux()).each([
     ['once the windows have passed', 2000],
     ['while the event loop never turns', 1],
   ])('takes no memory %s', async (_, interval) => {

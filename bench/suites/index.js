@@ -27,6 +27,8 @@ const suites = [
   require('./start-up'),
   require('./promises'),
   require('./monitoring'),
+  require('./members'),
+  require('./backends'),
   require('./policies'),
   require('./tenants'),
   require('./adaptive'),

@@ -12,7 +12,7 @@ const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc', 
  * What `register` in `src/node/mod.rs` adds to the exports that napi-rs declares.
  * @typedef {Record<'Op' | 'Verdict' | 'Reason' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
  *   Record<string, number>> & { call(): void, memory: SharedArrayBuffer, offset?: number,
- *   setNestingTest?(test: () => boolean): void }} Protocol
+ *   watchNesting?(counter: { depth: number }): void }} Protocol
  */
 
 /** @typedef {typeof import('../binding') & Protocol} Addon */
@@ -98,7 +98,7 @@ if (
 }
 
 const first = addon ?? loadWasm();
-const { Op, Verdict, Reason, Count, Source, Outcome, Permit, Flag, Layout, setNestingTest } = first;
+const { Op, Verdict, Reason, Count, Source, Outcome, Permit, Flag, Layout, watchNesting } = first;
 
 /** Read its members at each use. In a bundle they change, if the addon is imported after this file. */
 const backend = backendOf(first);
@@ -139,7 +139,7 @@ module.exports = {
   Layout,
   backend,
   createPipe,
-  setNestingTest,
+  watchNesting,
   requireAddon,
   expectNative,
 };

@@ -85,4 +85,4 @@ function isTooDeep() {
   return true;
 }
 
-module.exports = { probe, fits, isTooDeep };
+module.exports = { probe, isTooDeep };

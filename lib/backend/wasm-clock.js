@@ -10,7 +10,7 @@ const { isNodeTimer } = require('./node-timer.js');
 const MAX_DELAY = 2 ** 31 - 1;
 
 /** @type {() => number} */
-const realTime = Object.getPrototypeOf(performance).now.bind(performance);
+const realTime = performance.now.bind(performance);
 
 const MAX_STRIDE = 32;
 const coarse = { reading: 0, stride: 1, countdown: 0 };

@@ -2,29 +2,26 @@
 
 // Gives the module of `crates/wasm` the shape of the addon, as far as the limiter needs it.
 
-const { fits, isTooDeep, probe } = require('./stack-probe.js');
+const { isTooDeep, probe } = require('./stack-probe.js');
 const { Alarm, EventLoop, realTime, coarseTime } = require('./wasm-clock.js');
 const BASE64 = require('./wasm-module.js');
 
 // Node's types do not declare it.
 const { Instance, Module } = /** @type {any} */ (globalThis).WebAssembly;
 
-/** Enough stack for any op. */
-const FRAMES = 4;
-
 /** @type {Map<number, Alarm>} By pipe. */
 const alarms = new Map();
 
-let isNested = () => true;
+let nesting = { depth: 0 };
 
-/** @param {() => boolean} test Whether a task that has waited is on the stack. */
-const setNestingTest = (test) => void (isNested = test);
+/** @param {{ depth: number }} counter How many tasks that have waited are on the stack. */
+const watchNesting = (counter) => void (nesting = counter);
 
 const host = {
   real_time: realTime,
   coarse_time: coarseTime,
-  // Probing the whole stack is slow, and only tasks that start inside one another can use it up.
-  is_too_deep: () => isNested() && isTooDeep(),
+  is_too_deep: isTooDeep,
+  probe,
   set_alarm: (/** @type {number} */ id, /** @type {number} */ delay) => alarms.get(id)?.set(delay),
   keep_alive: (/** @type {number} */ id, /** @type {number} */ isAwaited) =>
     alarms.get(id)?.keepAlive(isAwaited === 1),
@@ -36,7 +33,7 @@ if (BASE64 === '') throw new Error('it was left out of this package, for want of
 const wasm = new Instance(new Module(Buffer.from(BASE64, 'base64')), {
   host,
 }).exports;
-const execute = wasm.call;
+const callIfRoom = wasm.call_if_room;
 
 /**
  * A stack overflow inside the module would leave it halfway through a change, so it is made to come before.
@@ -59,12 +56,6 @@ const textOf = (length) =>
   listOf(length)
     ?.map((unit) => String.fromCharCode(unit))
     .join('') ?? null;
-
-function call() {
-  const hasRoom = fits(FRAMES);
-  if (!hasRoom) probe(0);
-  if (execute(hasRoom ? 1 : 0) === 0) throw new TypeError('An operand is wrong or stale');
-}
 
 const collected = new FinalizationRegistry((/** @type {number} */ id) => {
   alarms.get(id)?.clear();
@@ -133,6 +124,22 @@ for (const line of textOf(wasm.constants_text())?.split('\n') ?? []) {
 
 const [memory, offset] = [wasm.memory.buffer, wasm.registers_address()];
 
+const op = new Int32Array(memory, offset, 1);
+const { Complete } = constants.Op;
+
+/** An arrival needs two frames of the probe, and the end of a task three. With less, the module asks for an exact test. */
+function call() {
+  const isNested = nesting.depth > 0 ? 1 : 0;
+  let isValid;
+  try {
+    isValid = callIfRoom(op[0] < Complete ? 1 : 2, isNested);
+  } catch (/** @type {any} */ error) {
+    if (error.name !== 'RangeError') throw error;
+    isValid = invoke('call', false, isNested);
+  }
+  if (isValid === 0) throw new TypeError('An operand is wrong or stale');
+}
+
 module.exports = {
   ...constants,
   memory,
@@ -142,5 +149,5 @@ module.exports = {
   EventLoop,
   realTime,
   countStuck,
-  setNestingTest,
+  watchNesting,
 };

@@ -4,7 +4,7 @@
 
 const check = require('../options/checks.js');
 const { Op, Count, Verdict } = require('../backend/index.js');
-const { abortError, usageError } = require('./errors.js');
+const { abortError, copierOf, usageError } = require('./errors.js');
 const { checkStack } = require('./stack.js');
 
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
@@ -71,21 +71,22 @@ const cancelWaiting = (pipe) =>
 /**
  * @param {Dispatcher} pipe
  * @param {import('./dispatcher.js').Task[]} tasks
- * @param {() => Error} makeError
+ * @param {Error & { code: string }} error Each task gets a copy, with its own key and label.
  * @param {import('./monitor.js').Ending} ending
  */
-function rejectAll(pipe, tasks, makeError, ending) {
+function rejectAll(pipe, tasks, error, ending) {
+  const makeError = copierOf(error);
   for (const task of tasks) pipe.deliver(task, () => task.reject(makeError(), ending, pipe));
 }
 
 /** @param {Dispatcher} pipe */
 function clear(pipe) {
-  const error = () => abortError('The pipe was cleared');
+  const error = abortError('The pipe was cleared');
   const count = pipe.read(Count.Waiting);
   change(pipe, () => {
     const [tasks, maps] = [cancelWaiting(pipe), pipe.idleness.openMaps()];
     for (const map of maps) map.withdraw();
-    for (const map of maps) map.abort(error());
+    for (const map of maps) map.abort(error);
     rejectAll(pipe, tasks, error, 'aborted');
   });
   return count;

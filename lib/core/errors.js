@@ -29,6 +29,21 @@ const closedError = (message = 'The pipe has been shut down') =>
   namedError('BagpipeClosedError', 'ERR_BAGPIPE_CLOSED', message);
 
 /**
+ * Returns a function that makes errors like this one. They share its stack, which is slow to capture.
+ * @param {Error & { code: string }} original
+ */
+function copierOf({ name, code, message, stack }) {
+  return () => {
+    const { stackTraceLimit } = Error;
+    Reflect.set(Error, 'stackTraceLimit', undefined);
+    const copy = namedError(name, code, message);
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    copy.stack = stack;
+    return copy;
+  };
+}
+
+/**
  * The error of a task that the scheduler has turned away on arrival, and how that task has ended.
  * @param {number} reason
  * @param {{ limit: unknown, quota: number, weight?: number, cost?: number }} facts
@@ -176,6 +191,7 @@ module.exports = {
   waitError,
   refusalError,
   closedError,
+  copierOf,
   rejection,
   timeoutError,
   invalid,

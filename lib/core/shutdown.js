@@ -23,7 +23,7 @@ async function shutDown(pipe, given) {
     pipe.scheduler.askWith(Op.ShutDown, timeout, 0);
     const maps = pipe.idleness.openMaps();
     for (const map of maps) map.stopPulling();
-    rejectAll(pipe, cancelWaiting(pipe), closedError, 'aborted');
+    rejectAll(pipe, cancelWaiting(pipe), closedError(), 'aborted');
     for (const map of maps) map.closeInput();
   });
   await pipe.idleness.wait();

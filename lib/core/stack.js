@@ -6,14 +6,14 @@
 // MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
 
 const { AsyncResource, executionAsyncId } = require('node:async_hooks');
-const { Op, Verdict, Flag, Layout, backend, setNestingTest } = require('../backend/index.js');
+const { Op, Verdict, Flag, Layout, backend, watchNesting } = require('../backend/index.js');
 const { uncaught } = require('./errors.js');
 
 const MAX_DEPTH = 64;
 
 /** All pipes share the one stack. */
 const nesting = { depth: 0, deferred: /** @type {(() => void)[]} */ ([]), isDraining: false };
-setNestingTest?.(() => nesting.depth > 0);
+watchNesting?.(nesting);
 
 /**
  * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes

@@ -60,8 +60,8 @@ class Link {
   /** @param {string} reason */
   fail(reason) {
     const { pipe } = this;
-    const error = () => namedError('BagpipeConnectionError', 'ERR_BAGPIPE_CONNECTION', reason);
-    for (const { reject } of this.connecting.splice(0)) reject(error());
+    const error = namedError('BagpipeConnectionError', 'ERR_BAGPIPE_CONNECTION', reason);
+    for (const { reject } of this.connecting.splice(0)) reject(error);
     uncaught(() => change(pipe, () => rejectAll(pipe, cancelWaiting(pipe), error, 'refused')));
   }
 

@@ -13,6 +13,8 @@ unsafe extern "C" {
     safe fn set_alarm(pipe: u32, delay: f64);
     safe fn keep_alive(pipe: u32, is_awaited: bool);
     safe fn is_too_deep() -> bool;
+    /// Throws unless the stack has room for one large frame, and this many more.
+    pub safe fn probe(more: u32);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -83,9 +85,11 @@ impl protocol::Host for Host {
     }
 }
 
-/// WebAssembly cannot see the engine's stack, so JavaScript says before each call whether it has room for any op.
+/// WebAssembly cannot see the engine's stack, so it is probed before each op.
 pub struct Stack {
     pub has_room: bool,
+    /// Whether a task that has waited is on the stack.
+    pub is_nested: bool,
 }
 
 impl protocol::Stack for Stack {
@@ -94,8 +98,9 @@ impl protocol::Stack for Stack {
         !(self.has_room || was_tested)
     }
 
+    /// Probing the whole stack is slow, and only tasks that start inside one another use it up bit by bit.
     #[inline(always)]
     fn is_too_deep(&self) -> bool {
-        is_too_deep()
+        self.is_nested && is_too_deep()
     }
 }

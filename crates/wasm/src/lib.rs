@@ -58,9 +58,16 @@ export! {
     }
 
     /// False if an operand is wrong or stale.
-    fn call(has_room: bool) -> bool {
-        let answer = PIPES.with_borrow_mut(|pipes| pipes.call(&REGISTERS, &Stack { has_room }));
+    #[inline(never)]
+    fn call(has_room: bool, is_nested: bool) -> bool {
+        let answer = PIPES.with_borrow_mut(|pipes| pipes.call(&REGISTERS, &Stack { has_room, is_nested }));
         answer.map(|answer| REGISTERS.set_answer(answer.0)).is_some()
+    }
+
+    /// The same after a probe. It has no frame of its own, so nothing is left behind if that throws.
+    fn call_if_room(more_frames: u32, is_nested: bool) -> bool {
+        host::probe(more_frames);
+        call(true, is_nested)
     }
 
     fn create_pipe(seed: f64) -> u32 {
