@@ -6,7 +6,15 @@ const fs = require('node:fs');
 const http = require('node:http');
 const path = require('node:path');
 const { json } = require('node:stream/consumers');
-const { ROOT, onLinux, reportOf, sleep, start, startChild } = require('./support/helpers');
+const {
+  ROOT,
+  notOnWine,
+  onLinux,
+  reportOf,
+  sleep,
+  start,
+  startChild,
+} = require('./support/helpers');
 const { manyFiles, useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -104,60 +112,69 @@ function lastSecond(log, amount) {
 
 // A request can reach its server late, so each server allows for those that the client has under way.
 
-test('the crawler keeps to the limits of each host, and a pause for one holds up no other', async () => {
-  const [logs, turnedAway] = [[[], []], []];
-  let askedAt;
-  const duringPause = (log) => log.filter(({ at }) => at > askedAt && at < askedAt + 3000).length;
-  const hosts = logs.map((log, host) => {
-    let open = 0;
-    return async ({ url }, response) => {
-      const isTooMany = [++open > 2, lastSecond(log, 1) > 5 + 2].includes(true);
-      await sleep(30);
-      open--;
-      if (isTooMany) return turnedAway.push(url) && response.writeHead(429).end();
-      if (host === 0 && url === '/1' && askedAt === undefined) {
-        askedAt = performance.now();
-        return response.writeHead(503, { 'retry-after': '3' }).end();
-      }
-      const links = Array.from({ length: 11 }, (_, page) => `<a href="/${page}">`);
-      response.writeHead(url === '/3' ? 404 : 200).end(links.join(''));
-    };
-  });
-  const { stdout } = await runAgainst(hosts, (urls) => [example('crawler.js'), ...urls]);
-  expect([stdout, turnedAway]).toEqual([expect.stringMatching(/24 pages in 25 requests\n$/), []]);
-  expect(duringPause(logs[0])).toBeLessThanOrEqual(2);
-  expect(duringPause(logs[1])).toBeGreaterThan(2);
-});
+notOnWine()(
+  'the crawler keeps to the limits of each host, and a pause for one holds up no other',
+  async () => {
+    const [logs, turnedAway] = [[[], []], []];
+    let askedAt;
+    const duringPause = (log) => log.filter(({ at }) => at > askedAt && at < askedAt + 3000).length;
+    const hosts = logs.map((log, host) => {
+      let open = 0;
+      return async ({ url }, response) => {
+        const isTooMany = [++open > 2, lastSecond(log, 1) > 5 + 2].includes(true);
+        await sleep(30);
+        open--;
+        if (isTooMany) return turnedAway.push(url) && response.writeHead(429).end();
+        if (host === 0 && url === '/1' && askedAt === undefined) {
+          askedAt = performance.now();
+          return response.writeHead(503, { 'retry-after': '3' }).end();
+        }
+        const links = Array.from({ length: 11 }, (_, page) => `<a href="/${page}">`);
+        response.writeHead(url === '/3' ? 404 : 200).end(links.join(''));
+      };
+    });
+    const { stdout } = await runAgainst(hosts, (urls) => [example('crawler.js'), ...urls]);
+    expect([stdout, turnedAway]).toEqual([expect.stringMatching(/24 pages in 25 requests\n$/), []]);
+    expect(duringPause(logs[0])).toBeLessThanOrEqual(2);
+    expect(duringPause(logs[1])).toBeGreaterThan(2);
+  },
+);
 
-test('token-quota stays within the quota, and uses what its estimates leave free', async () => {
-  const [log, sums] = [[], []];
-  async function api(request, response) {
-    const { messages } = await json(request);
-    sums.push(lastSecond(log, 50));
-    if (sums.at(-1) > 2000 + 4 * 50 || sums.length === 60)
-      return response.writeHead(429, { 'retry-after': '0.1' }).end();
-    const choices = [{ message: { content: `${messages[0].content}!` } }];
-    response.end(JSON.stringify({ choices, usage: { total_tokens: 50 } }));
-  }
-  const prompts = Array.from({ length: 100 }, (_, n) => `é ${n}`);
-  const file = path.join(makeTree({ prompts: `\ufeff${prompts.join('\r\n')}\r\n\r\n` }), 'prompts');
-  const argsFor = ([url]) => [
-    example('token-quota.js'),
-    url,
-    'model',
-    file,
-    '--tokens=2000',
-    '--seconds=1',
-  ];
-  const { stdout } = await runAgainst([api], argsFor);
-  expect(stdout.trim().split('\n').map(JSON.parse)).toEqual(
-    prompts.map((prompt) => ({ prompt, answer: `${prompt}!` })),
-  );
-  // By its estimates alone, a second would hold ten calls.
-  expect([sums.length, Math.max(...sums) > 20 * 50]).toEqual([101, true]);
-});
+notOnWine()(
+  'token-quota stays within the quota, and uses what its estimates leave free',
+  async () => {
+    const [log, sums] = [[], []];
+    async function api(request, response) {
+      const { messages } = await json(request);
+      sums.push(lastSecond(log, 50));
+      if (sums.at(-1) > 2000 + 4 * 50 || sums.length === 60)
+        return response.writeHead(429, { 'retry-after': '0.1' }).end();
+      const choices = [{ message: { content: `${messages[0].content}!` } }];
+      response.end(JSON.stringify({ choices, usage: { total_tokens: 50 } }));
+    }
+    const prompts = Array.from({ length: 100 }, (_, n) => `é ${n}`);
+    const file = path.join(
+      makeTree({ prompts: `\ufeff${prompts.join('\r\n')}\r\n\r\n` }),
+      'prompts',
+    );
+    const argsFor = ([url]) => [
+      example('token-quota.js'),
+      url,
+      'model',
+      file,
+      '--tokens=2000',
+      '--seconds=1',
+    ];
+    const { stdout } = await runAgainst([api], argsFor);
+    expect(stdout.trim().split('\n').map(JSON.parse)).toEqual(
+      prompts.map((prompt) => ({ prompt, answer: `${prompt}!` })),
+    );
+    // By its estimates alone, a second would hold ten calls.
+    expect([sums.length, Math.max(...sums) > 20 * 50]).toEqual([101, true]);
+  },
+);
 
-describe('the examples in the manual', () => {
+notOnWine(describe)('the examples in the manual', () => {
   const pages = [
     'README.md',
     ...fs.readdirSync(path.join(ROOT, 'docs')).map((name) => `docs/${name}`),

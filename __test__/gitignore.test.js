@@ -8,6 +8,7 @@ const path = require('node:path');
 const fc = require('fast-check');
 const { walk } = require('../fs');
 const { ROOT, onLinux } = require('./support/helpers');
+const { describeWith } = require('./support/requires');
 const { relativePaths, useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -120,16 +121,6 @@ onLinux()('random rules, in two files, over awkward names', async () => {
 });
 
 test.each([
-  ['CRLF line ends', '*.log\r\nbuild/\r\n'],
-  ['a byte-order mark', '\ufeff*.log\nbuild/'],
-  ['a comment in Latin-1', Buffer.from('# caf\xe9\n*.log\nbuild/\n', 'latin1')],
-  ['spaces and empty lines', '\n*.log  \n\n \nbuild/ \n'],
-])('a file with %s reads as a clean one', async (_, rules) => {
-  const root = repository({ '.gitignore': rules, ...emptyFiles(['a.log', 'a.js', 'build/b']) });
-  expect(await expectAgreement(root)).toEqual(['.gitignore', 'a.js']);
-});
-
-test.each([
   ['UTF-16', Buffer.from('\ufeff*.log', 'utf16le')],
   ['CR alone', '*.log\rbuild/\r'],
 ])('a file with %s is an error that names the cause', async (cause, rules) => {
@@ -137,63 +128,75 @@ test.each([
   await expect(entries.toArray()).rejects.toThrow(new RegExp(`${cause}.*\\.gitignore`));
 });
 
-test('a walk inside a repository obeys the files above it', async () => {
-  const root = repository({
-    '.gitignore': '*.log\n/a/b/anchored\n/kept',
-    'a/.gitignore': '!wanted.log',
-    ...emptyFiles(['x.log', 'wanted.log', 'anchored', 'kept'].map((name) => `a/b/${name}`)),
+describeWith(['git'], 'in a repository', () => {
+  test.each([
+    ['CRLF line ends', '*.log\r\nbuild/\r\n'],
+    ['a byte-order mark', '\ufeff*.log\nbuild/'],
+    ['a comment in Latin-1', Buffer.from('# caf\xe9\n*.log\nbuild/\n', 'latin1')],
+    ['spaces and empty lines', '\n*.log  \n\n \nbuild/ \n'],
+  ])('a file with %s reads as a clean one', async (_, rules) => {
+    const root = repository({ '.gitignore': rules, ...emptyFiles(['a.log', 'a.js', 'build/b']) });
+    expect(await expectAgreement(root)).toEqual(['.gitignore', 'a.js']);
   });
-  expect(await expectAgreement(path.join(root, 'a/b'))).toEqual(['kept', 'wanted.log']);
-});
 
-test.each(['dist', 'dist/deep'])(
-  'a walk of %s, inside an ignored directory, finds nothing',
-  async (name) => {
+  test('a walk inside a repository obeys the files above it', async () => {
     const root = repository({
-      '.gitignore': 'dist/\n!a',
-      ...emptyFiles(['dist/a', 'dist/deep/a']),
+      '.gitignore': '*.log\n/a/b/anchored\n/kept',
+      'a/.gitignore': '!wanted.log',
+      ...emptyFiles(['x.log', 'wanted.log', 'anchored', 'kept'].map((name) => `a/b/${name}`)),
     });
-    expect(await expectAgreement(path.join(root, name))).toEqual([]);
-  },
-);
-
-test.each([
-  ['a directory', []],
-  ['a file, as in a submodule', () => [`--separate-git-dir=${makeTree()}`]],
-])('an inner repository whose .git is %s has only its own rules', async (_, flags) => {
-  const root = repository({
-    '.gitignore': '*.txt',
-    'in/.gitignore': '*.log',
-    ...emptyFiles(['a.txt', 'in/a.txt', 'in/a.log', 'in/b']),
+    expect(await expectAgreement(path.join(root, 'a/b'))).toEqual(['kept', 'wanted.log']);
   });
-  const inner = path.join(root, 'in');
-  git(inner, 'init', ...(Array.isArray(flags) ? flags : flags()));
-  fs.appendFileSync(
-    path.resolve(inner, git(inner, 'rev-parse', '--git-path', 'info/exclude').trim()),
-    '/b\n',
+
+  test.each(['dist', 'dist/deep'])(
+    'a walk of %s, inside an ignored directory, finds nothing',
+    async (name) => {
+      const root = repository({
+        '.gitignore': 'dist/\n!a',
+        ...emptyFiles(['dist/a', 'dist/deep/a']),
+      });
+      expect(await expectAgreement(path.join(root, name))).toEqual([]);
+    },
   );
-  expect(await expectAgreement(inner)).toEqual(['.gitignore', 'a.txt']);
-  expect(relativePaths(root, await walk(root, { gitignore: true }).toArray())).toEqual([
-    '.gitignore',
-    'in/.gitignore',
-    'in/a.txt',
-  ]);
-});
 
-test('core.ignoreCase is obeyed', async () => {
-  const root = repository({
-    '.gitignore': '*.LOG\nBuild/',
-    ...emptyFiles(['a.log', 'build/b', 'c']),
+  test.each([
+    ['a directory', []],
+    ['a file, as in a submodule', () => [`--separate-git-dir=${makeTree()}`]],
+  ])('an inner repository whose .git is %s has only its own rules', async (_, flags) => {
+    const root = repository({
+      '.gitignore': '*.txt',
+      'in/.gitignore': '*.log',
+      ...emptyFiles(['a.txt', 'in/a.txt', 'in/a.log', 'in/b']),
+    });
+    const inner = path.join(root, 'in');
+    git(inner, 'init', ...(Array.isArray(flags) ? flags : flags()));
+    fs.appendFileSync(
+      path.resolve(inner, git(inner, 'rev-parse', '--git-path', 'info/exclude').trim()),
+      '/b\n',
+    );
+    expect(await expectAgreement(inner)).toEqual(['.gitignore', 'a.txt']);
+    expect(relativePaths(root, await walk(root, { gitignore: true }).toArray())).toEqual([
+      '.gitignore',
+      'in/.gitignore',
+      'in/a.txt',
+    ]);
   });
-  expect(await expectAgreement(root)).toHaveLength(4);
-  git(root, 'config', 'core.ignoreCase', 'true');
-  expect(await expectAgreement(root)).toEqual(['.gitignore', 'c']);
-});
 
-test('a real tree', async () => {
-  const root = repository({
-    '.gitignore': '*.md\n!README.md\ndist/\n/*/package.json\n**/src/*.ts',
+  test('core.ignoreCase is obeyed', async () => {
+    const root = repository({
+      '.gitignore': '*.LOG\nBuild/',
+      ...emptyFiles(['a.log', 'build/b', 'c']),
+    });
+    expect(await expectAgreement(root)).toHaveLength(4);
+    git(root, 'config', 'core.ignoreCase', 'true');
+    expect(await expectAgreement(root)).toEqual(['.gitignore', 'c']);
   });
-  fs.cpSync(path.join(ROOT, 'node_modules/@sinonjs'), root, { recursive: true });
-  expect((await expectAgreement(root)).length).toBeGreaterThan(20);
+
+  test('a real tree', async () => {
+    const root = repository({
+      '.gitignore': '*.md\n!README.md\ndist/\n/*/package.json\n**/src/*.ts',
+    });
+    fs.cpSync(path.join(ROOT, 'node_modules/@sinonjs'), root, { recursive: true });
+    expect((await expectAgreement(root)).length).toBeGreaterThan(20);
+  });
 });

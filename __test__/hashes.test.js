@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const Bagpipe = require('..');
 const { hashFile, walk } = require('../fs');
-const { onLinux, reportOf } = require('./support/helpers');
+const { notOnWine, onLinux, reportOf } = require('./support/helpers');
 const { useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -122,7 +122,7 @@ test('a file above maxSize has stats, and no data or hash', async () => {
   });
 });
 
-test.each([{}, { read: true }, { hash: 'xxh3' }, { followSymlinks: true }])(
+notOnWine().each([{}, { read: true }, { hash: 'xxh3' }, { followSymlinks: true }])(
   'with %j, stats are those of fs.lstat, or of fs.stat for a link that is followed',
   async (options) => {
     const tree = makeTree({

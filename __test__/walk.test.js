@@ -6,7 +6,7 @@ const { pathToFileURL } = require('node:url');
 const fc = require('fast-check');
 const Bagpipe = require('..');
 const { walk } = require('../fs');
-const { reportOf } = require('./support/helpers');
+const { notOnWine, reportOf } = require('./support/helpers');
 const { manyFiles, relativePaths, useTrees } = require('./support/trees');
 
 const makeTree = useTrees();
@@ -31,7 +31,7 @@ describe('on a small tree', () => {
 
   test.each([
     [undefined, ['.hidden.js', 'a.js', 'src/b.js', 'src/deep/c.ts']],
-    [{ types: ['directory', 'symlink'] }, ['empty', 'link', 'src', 'src/deep']],
+    [{ types: ['directory'] }, ['empty', 'src', 'src/deep']],
     [{ types: [] }, []],
     [{ maxDepth: 1 }, ['.hidden.js', 'a.js']],
     [{ maxDepth: 2, limit: 1 }, ['.hidden.js', 'a.js', 'src/b.js']],
@@ -52,7 +52,11 @@ describe('on a small tree', () => {
     expect(await list(root, options)).toEqual(expected);
   });
 
-  test.each([
+  notOnWine()('links are listed if they are asked for', async () => {
+    expect(await list(root, { types: ['symlink'] })).toEqual(['link']);
+  });
+
+  notOnWine().each([
     [true, Buffer.from('é')],
     ['utf8', 'é'],
     ['hex', 'c3a9'],
@@ -65,9 +69,11 @@ describe('on a small tree', () => {
   });
 
   test('paths are the root joined with the entry, however the root is written', async () => {
+    // From another drive there is no relative path, and this is an absolute one.
     const relative = path.relative('.', root);
+    const dotted = path.isAbsolute(relative) ? `${relative}/.` : `./${relative}/.`;
     const first = async (given) => (await walk(given, { include: 'a.js' }).next()).value.path;
-    for (const given of [`${root}/`, `${root}//src/..`, relative, `./${relative}/.`]) {
+    for (const given of [`${root}/`, `${root}//src/..`, relative, dotted]) {
       expect(await first(given)).toBe(path.join(given, 'a.js'));
     }
     for (const given of [Buffer.from(root), pathToFileURL(root)]) {
@@ -145,7 +151,7 @@ test.each([
   expect(await list(root, { include })).toEqual(expected);
 });
 
-test('follows more links in a row than the system would in one path', async () => {
+notOnWine()('follows more links in a row than the system would in one path', async () => {
   const links = Array.from({ length: 50 }, (_, n) => [`${n}/next`, { link: `../${n + 1}` }]);
   const root = path.join(makeTree({ ...Object.fromEntries(links), '50/last': 'found' }), '0');
   expect(await walk(root, { followSymlinks: true, read: 'utf8' }).toArray()).toMatchObject([
@@ -159,7 +165,7 @@ test('return drops a batch that has been taken and not yet yielded', async () =>
   expect(await entries.next()).toEqual({ done: true });
 });
 
-describe('links', () => {
+notOnWine(describe)('links', () => {
   const root = makeTree({
     'a/file': '',
     'a/parent': { link: '..' },
@@ -274,7 +280,7 @@ test('stable entries come once while others are deleted or swapped', async () =>
   expect(found.length).toBeLessThan(12_000);
 });
 
-test.each([
+notOnWine().each([
   ['a directory', 1],
   ['the directory above it', 2],
   ['the root', 3],

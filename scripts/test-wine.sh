@@ -25,17 +25,17 @@ PATH=$rust/bin:$PATH RUSTC_BOOTSTRAP=1 LIBNODE_PATH=$work cargo build -Zbuild-st
   --config profile.dev.opt-level=1 --config profile.dev.debug=false
 cp target/$target/debug/bagpipe.dll bagpipe.win32-x64-gnu.node
 
+export WINEPREFIX=$work/wine WINEDEBUG=-all
+[ -d "$WINEPREFIX" ] || wine winecfg -v win10
+
 # Wine 8 lacks the library that Rust takes random numbers from.
-x86_64-w64-mingw32-gcc -shared -x c - -o "$node/bcryptprimitives.dll" -ladvapi32 <<'C'
+x86_64-w64-mingw32-gcc -shared -x c - -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" -ladvapi32 <<'C'
 unsigned char SystemFunction036(void *buffer, unsigned long length);
 int ProcessPrng(void *buffer, unsigned long long length) { return SystemFunction036(buffer, length); }
 C
 
-export WINEPREFIX=$work/wine WINEDEBUG=-all
-[ -d "$WINEPREFIX" ] || wine winecfg -v win10
-
-# Node cannot use a Unix pipe or terminal as its output.
+# Node cannot use a Unix pipe or terminal as its output. The tests of large trees take minutes.
 status=0
-wine "$node/node.exe" node_modules/jest/bin/jest.js "$@" </dev/null >"$work/log" 2>&1 || status=$?
+UNDER_WINE=1 wine "$node/node.exe" node_modules/jest/bin/jest.js --testTimeout=600000 "$@" </dev/null >"$work/log" 2>&1 || status=$?
 cat "$work/log"
 exit $status

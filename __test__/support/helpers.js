@@ -80,7 +80,11 @@ const onLinux = () => (process.platform === 'linux' ? test : test.skip);
 /** For tests of shared limits, of threads, and of memory that goes back to the system. */
 const onAddon = (base = test) => (process.env.BAGPIPE_BACKEND === 'wasm' ? test.skip : base);
 
+/** Wine 8 makes no links, and Node's `fetch` cannot connect under it. */
+const notOnWine = (base = test) => (process.env.UNDER_WINE ? base.skip : base);
+
 module.exports = {
+  notOnWine,
   onAddon,
   ROOT,
   sleep,

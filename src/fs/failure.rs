@@ -33,6 +33,7 @@ impl Failure {
                 ErrorKind::FileTooLarge => "EFBIG",
                 ErrorKind::OutOfMemory => "ENOMEM",
                 ErrorKind::IsADirectory => "EISDIR",
+                ErrorKind::NotADirectory => "ENOTDIR",
                 ErrorKind::InvalidFilename => "ENAMETOOLONG",
                 _ => "EINVAL",
             }),

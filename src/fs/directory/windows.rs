@@ -48,13 +48,17 @@ fn metadata_at(path: &Path, follows_links: bool) -> io::Result<Metadata> {
 
 impl Directory {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self(path.into()))
+        Self::checked(path.into(), &path.metadata()?)
     }
 
     pub fn open_child(&self, name: &OsStr) -> io::Result<Self> {
         let path = self.0.join(name);
-        let is_directory = path.symlink_metadata()?.is_dir();
-        is_directory.then_some(Self(path)).ok_or(io::ErrorKind::NotADirectory.into())
+        let metadata = path.symlink_metadata()?;
+        Self::checked(path, &metadata)
+    }
+
+    fn checked(path: PathBuf, metadata: &fs::Metadata) -> io::Result<Self> {
+        metadata.is_dir().then_some(Self(path)).ok_or(io::ErrorKind::NotADirectory.into())
     }
 
     pub fn open_file(&self, name: &OsStr, follows_links: bool) -> io::Result<File> {

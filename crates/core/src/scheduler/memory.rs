@@ -83,7 +83,8 @@ impl Scheduler {
 
     /// The reverse of `save`. Call `configure` afterwards.
     pub fn restore(mut numbers: impl Iterator<Item = f64>) -> Self {
-        let mut next = |()| numbers.next().unwrap_or(0.0) as u64;
+        // The numbers come from JavaScript. The cap keeps a wrong one from overflowing as it counts on.
+        let mut next = |()| (numbers.next().unwrap_or(0.0) as u64).min(1 << 53);
         let [started, retried, finished, timed_out] = [(); 4].map(&mut next);
         let totals = Totals { started, retried, finished, timed_out };
         let slots = Slots::restore([(); 3].map(&mut next));
