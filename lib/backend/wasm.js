@@ -127,12 +127,12 @@ const [memory, offset] = [wasm.memory.buffer, wasm.registers_address()];
 const op = new Int32Array(memory, offset, 1);
 const { Complete } = constants.Op;
 
-/** An arrival needs two frames of the probe, and the end of a task three. With less, the module asks for an exact test. */
+/** An arrival needs two frames of the probe, and the end of a task, which starts the next, four. With less, the module asks for an exact test. */
 function call() {
   const isNested = nesting.depth > 0 ? 1 : 0;
   let isValid;
   try {
-    isValid = callIfRoom(op[0] < Complete ? 1 : 2, isNested);
+    isValid = callIfRoom(op[0] < Complete ? 1 : 3, isNested);
   } catch (/** @type {any} */ error) {
     if (error.name !== 'RangeError') throw error;
     isValid = invoke('call', false, isNested);
