@@ -2,7 +2,7 @@
 
 const Bagpipe = require('../..');
 const { clock, tick, useFakeTime } = require('../support/fake-time');
-const { block, manualTasks, nameOf, never, sleep } = require('../support/helpers');
+const { block, manualTasks, nameOf, never, sleep, until } = require('../support/helpers');
 
 useFakeTime();
 
@@ -23,7 +23,7 @@ describe('maxWait', () => {
     expect(pipe.stats()).toMatchObject({ started: 2, finished: 2, timedOut: 4 });
   });
 
-  test('never starts an overdue task, even if a slot comes before the alarm', () => {
+  test('never starts an overdue task, even if a slot comes before the alarm', async () => {
     jest.useRealTimers();
     const { task, started, end } = manualTasks();
     const pipe = new Bagpipe(1, { maxWait: 200 }).push(task, 'first');
@@ -33,7 +33,9 @@ describe('maxWait', () => {
     block(210);
     pipe.options.maxWait = null;
     end('first');
-    expect([started, failures]).toEqual([['first', 'again'], 4000]);
+    expect([started, pipe.stats().timedOut]).toEqual([['first', 'again'], 4000]);
+    // Callbacks that would nest too deeply are called later.
+    await until(() => failures === 4000);
     pipe.queue = [];
   });
 

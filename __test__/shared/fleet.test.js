@@ -92,7 +92,7 @@ describeWith([COMMAND], 'a fleet', () => {
     const pipe = pipeOf(1);
     const calls = await countCalls(async () => {
       await pipe.ready();
-      pipe.push(Number);
+      pipe.push(setImmediate);
       await settle();
       pipe.clear();
       await Promise.all([
