@@ -34,5 +34,19 @@ module.exports = [
     },
   },
   { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  {
+    files: ['index.js', 'lib/**'],
+    // These need the addon, and so a real `require`, in any case.
+    ignores: ['lib/backend/builtin.js', 'lib/fs/**', 'lib/shared/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "CallExpression[callee.name='require'] > Literal[value=/^node:/]",
+          message: 'Use `builtin`, which also works in an ES module bundle.',
+        },
+      ],
+    },
+  },
   { files: ['__test__/**'], languageOptions: { globals: { ...globals.jest, ...inChildProcess } } },
 ];

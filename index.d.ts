@@ -432,6 +432,8 @@ declare namespace Bagpipe {
       | 'ABORT_ERR';
     key?: string | undefined;
     label?: string | undefined;
+    /** For a timeout: the function's name and source, and its arguments. */
+    data?: { name: string; method: string; args: unknown[] } | undefined;
     /** For a `map` that a shutdown has cut short: the items that did finish. */
     results?: Settled<any, any>[] | undefined;
   }
@@ -478,7 +480,7 @@ declare namespace Bagpipe {
     /** As `onIdle`. */
     idle: [];
     /** The lease on a shared limit ran out, so others may have the slots of the running tasks. */
-    lost: [error: Error];
+    lost: [error: PipeError];
   }
 
   /** Events of your own are allowed too. */

@@ -2,13 +2,15 @@
 
 // The public class. index.d.ts documents each member, and docs/architecture.md follows a `push`.
 
-const { EventEmitter } = require('node:events');
+const { builtin } = require('./lib/backend/builtin.js');
 const { Count, backend } = require('./lib/backend/index.js');
 const { Dispatcher, DISPATCHER } = require('./lib/core/dispatcher.js');
 const { expectFunction } = require('./lib/core/errors.js');
 const { readOptions, toSettings } = require('./lib/options/pipe-options.js');
 const { defineFields, freeSlot, runNow } = require('./lib/original/fields.js');
 const { noCallback, push } = require('./lib/tasks/callback-task.js');
+
+const { EventEmitter } = builtin('node:events');
 
 /**
  * Loads a module at its first use, so that a program which only pushes does not wait for the rest.

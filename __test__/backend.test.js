@@ -2,7 +2,7 @@
 
 // Which back end is chosen, and what is said when the addon cannot be used.
 
-const { ROOT, start } = require('./support/helpers');
+const { ROOT, reportOf, start } = require('./support/helpers');
 const { describeWasm } = require('./support/requires');
 
 const REPORT = `
@@ -37,7 +37,7 @@ test.each([
   [{ backend: 'wasi' }, /to be 'native' or 'wasm', but received 'wasi'/],
   [
     { before: `${ON_VAX}; delete globalThis.WebAssembly` },
-    /WebAssembly is not available .*-vax: .*needs Rust/,
+    /-vax: .*needs Rust.\nWebAssembly is not available either: it is disabled/,
   ],
 ])('with %j it does not load', async (how, message) => {
   expect(await run(how)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
@@ -58,6 +58,21 @@ describeWasm('the limiter works on WebAssembly, and the rest names the cause', (
     expect([backend, name]).toEqual(['wasm', 'BagpipeTimeoutError']);
     for (const message of messages) expect(message).toMatch(new RegExp(`on ${process.platform}-`));
     expect(messages).toEqual([expect.stringContaining(cause), expect.stringContaining(cause)]);
+  });
+
+  test('when its memory is nearly full, tasks are refused, and nothing else is harmed', async () => {
+    const main = async () => {
+      const pipe = new Bagpipe(1);
+      const add = (n) =>
+        pipe.add(() => 'ran', { key: `${n}`.padEnd(2 ** 20) }).catch(({ code }) => code);
+      pipe.pause();
+      const outcomes = Array.from({ length: 150 }, (_, n) => add(n));
+      pipe.resume();
+      console.log(JSON.stringify([...new Set(await Promise.all(outcomes)), await add(0)]));
+    };
+    const env = { ...process.env, BAGPIPE_BACKEND: 'wasm' };
+    const report = await reportOf(main, { env, flags: ['--wasm-max-mem-pages=1600'] });
+    expect(report).toEqual(['ran', 'ERR_BAGPIPE_REFUSED', 'ran']);
   });
 
   test('a list that outgrows the memory of the module comes back whole', async () => {

@@ -2,7 +2,7 @@
 
 // Deep and overflowing stacks. Each case has a process of its own, since the fault would be fatal.
 
-const { reportOf } = require('./support/helpers');
+const { reportOf, startChild } = require('./support/helpers');
 
 describe.each([
   ['with no async hooks', false],
@@ -147,4 +147,33 @@ describe.each([
     };
     expect(await run(main)).toEqual([6000, 'stop']);
   });
+});
+
+test('under a wrapped setTimeout, a pipe that is first used near the end of the stack loses no timeout', async () => {
+  const main = async () => {
+    const real = setTimeout;
+    globalThis.setTimeout = (...args) => real(...args);
+    const pipe = new Bagpipe(10_000, { timeout: 5 });
+    let [tries, unsettled] = [0, 0];
+    const onTimeout = () => unsettled--;
+    (function descend() {
+      try {
+        descend();
+      } catch {
+        // The end of the stack.
+      }
+      if (tries++ >= 1500) return;
+      pipe.push(Number, onTimeout);
+      unsettled++;
+    })();
+    await pipe.onIdle();
+    console.log(JSON.stringify([pipe.stats().timedOut > 100, unsettled, pipe.active]));
+  };
+  expect(await reportOf(main)).toEqual([true, 0, 0]);
+});
+
+test('a stack that is too small for a task to end is an error, and no hang', async () => {
+  const main = () => new Bagpipe(1).push(setImmediate, () => {});
+  const { code, stderr } = await startChild(main, { flags: ['--stack-size=100'] }).result;
+  expect([code, stderr]).toEqual([1, expect.stringContaining('needs a stack of more than')]);
 });

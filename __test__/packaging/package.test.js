@@ -112,11 +112,10 @@ test('replaces the bagpipe of a dependency, through overrides', () => {
       "module.exports = require('bagpipe/package.json').name + ' ' + new (require('bagpipe'))(1).size;",
   });
   const packed = path.join(dependency, run(dependency, ['npm', 'pack', '--silent']).trim());
-  const manifest = {
-    dependencies: { dependency: `file:${packed}`, bagpipe: `file:${tarball}` },
-    overrides: { bagpipe: '$bagpipe' },
-  };
-  const app = makeTree({ 'package.json': JSON.stringify(manifest) });
+  const app = makeTree({ 'package.json': '{}' });
+  run(app, ['npm', 'install', packed]);
+  const settings = [`dependencies.bagpipe=file:${tarball}`, 'overrides.bagpipe=$bagpipe'];
+  run(app, ['npm', 'pkg', 'set', ...settings]);
   run(app, ['npm', 'install'], NO_RUST);
   expect(run(app, ['node', '-p', "require('dependency')"])).toBe('bagpipe-rs 0\n');
 });
@@ -155,15 +154,34 @@ const BUNDLERS = {
   },
 };
 
+describeWasm('an ES module bundle by esbuild, which has no `require`', () => {
+  test('runs the limiter', () => {
+    const out = makeTree();
+    const source = `import Bagpipe from 'bagpipe';
+      console.log(await new Bagpipe(1, { timeout: 5000 }).map(new Set([1, 2]), (n) => n * 2));`;
+    fs.writeFileSync(path.join(project, 'entry.mjs'), source);
+    const flags = ['--bundle', '--platform=node', '--format=esm', `--outfile=${out}/main.mjs`];
+    run(project, [tool('esbuild'), 'entry.mjs', ...flags]);
+    expect(run(out, ['node', 'main.mjs'])).toBe('[ 2, 4 ]\n');
+  });
+});
+
 describe.each(Object.entries(BUNDLERS))(
   'a bundle by %s runs far from node_modules',
   (_, bundle) => {
-    function runBundle(source, hasLoader) {
+    function build(source, hasLoader) {
       const out = makeTree();
       fs.writeFileSync(path.join(project, 'entry.js'), source);
       bundle('entry.js', out, hasLoader);
+      return out;
+    }
+
+    function runBundle(source, hasLoader) {
+      const out = build(source, hasLoader);
       return [fs.readdirSync(out).length, run(out, ['node', 'main.js'])];
     }
+
+    const FORCED = { ...ENV, BAGPIPE_BACKEND: 'native' };
 
     describeWasm('with no configuration', () => {
       test('as one file, on WebAssembly', () => {
@@ -172,16 +190,21 @@ describe.each(Object.entries(BUNDLERS))(
         expect(runBundle(source, false)).toEqual([1, 'wasm [ 2, 4 ]\n']);
       });
 
+      test('but not if the addon is forced', () => {
+        const out = build("new (require('bagpipe'))(1).push(Number);", false);
+        expect(() => run(out, ['node', 'main.js'], FORCED)).toThrow('the bundle has no binary');
+      });
+
       test('and with a loader, on the addon, though that is imported second', () => {
-        expect(runBundle(`${APP} console.log(Bagpipe.backend);`, true)).toEqual([
-          2,
-          `native\n${APP_OUTPUT}`,
-        ]);
+        const out = build(`${APP} console.log(Bagpipe.backend);`, true);
+        for (const env of [ENV, FORCED])
+          expect(run(out, ['node', 'main.js'], env)).toBe(`native\n${APP_OUTPUT}`);
       });
     });
 
-    test('with a loader and `bagpipe/native`, on the addon', () => {
-      const source = `require('bagpipe/native');
+    test('with a loader and `bagpipe/native`, on the addon, with no need of WebAssembly', () => {
+      const source = `delete globalThis.WebAssembly;
+      require('bagpipe/native');
       new (require('bagpipe'))(1, { shared: { name: 'a' } }).add(() => console.log('ran'));`;
       expect(runBundle(source, true)).toEqual([2, 'ran\n']);
     });

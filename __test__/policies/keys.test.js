@@ -230,3 +230,9 @@ test.each(['a', { keys: 'a' }, { key: {} }])('%j does not name a key', (options)
   ])
     expect(call).toThrow(TypeError);
 });
+
+test('a key may have 2 ** 20 characters, and no more', async () => {
+  const [pipe, key] = [new Bagpipe(1), 'x'.repeat(2 ** 20)];
+  expect(await pipe.add(() => 'ran', { key })).toBe('ran');
+  await expect(pipe.add(Number, { key: `${key}x` })).rejects.toThrow(/`key` to be at most 1048576/);
+});

@@ -118,7 +118,9 @@ walk('.', { signal: undefined, include: undefined });
 is<Promise<number>>()(pipe.wrap(async <Value,>(value: Value) => value)(1 as number));
 is<'native' | 'wasm'>()(Bagpipe.backend);
 
-pipe.on('full', (length) => is<number>()(length)).once('lost', (error) => is<Error>()(error));
+pipe
+  .on('full', (length) => is<number>()(length))
+  .once('lost', (error) => is<Bagpipe.PipeError>()(error));
 pipe.on('my own', (_anything: string) => {});
 // @ts-expect-error: the length is a number
 pipe.on('full', (_length: string) => {});

@@ -2,10 +2,15 @@
 
 // Loads the addon in a way that a bundler follows. Only `bagpipe/fs` and `bagpipe/native` lead here.
 
-const { requireAddon } = require('./index.js');
+const { findAddon, unavailable } = require('./binary.js');
 
 /** @param {string} subject What needs it. */
-const loadAddon = (subject) =>
-  requireAddon(subject, (target) => require(`../../bagpipe.${target}.node`));
+function loadAddon(subject) {
+  const addon = findAddon((target) => require(`../../bagpipe.${target}.node`));
+  if (addon === undefined) throw unavailable(subject);
+  // Loaded any sooner, it would fall back to WebAssembly.
+  require('./index.js').offerAddon(addon);
+  return addon;
+}
 
 module.exports = { loadAddon };

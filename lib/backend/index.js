@@ -1,75 +1,26 @@
 'use strict';
 
-// Chooses what runs the scheduler: the addon if it can be loaded, and otherwise WebAssembly. It finds the binary
-// in a way that no bundler follows, since one that sees a `.node` file asks for a loader. `addon.js` is the other way.
+// Chooses what runs the scheduler: the addon if it can be loaded, and otherwise WebAssembly.
 
-const { platform, arch } = process;
+const { forced, isBundled, findAddon, unavailable } = require('./binary.js');
 
-/** @type {Partial<Record<NodeJS.Platform, string[]>>} */
-const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc', '-gnu'] };
+/** @typedef {import('./binary.js').Addon} Addon */
 
-/**
- * What `register` in `src/node/mod.rs` adds to the exports that napi-rs declares.
- * @typedef {Record<'Op' | 'Verdict' | 'Reason' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
- *   Record<string, number>> & { call(): void, memory: SharedArrayBuffer, offset?: number,
- *   watchNesting?(counter: { depth: number }): void }} Protocol
- */
+const FORCED_NATIVE = 'BAGPIPE_BACKEND=native';
 
-/** @typedef {typeof import('../binding') & Protocol} Addon */
-
-const forced = readSetting();
-
-/** @type {Addon | undefined} */
-let addon;
-/** @type {Error | undefined} Why a binary that is there could not be loaded. */
-let failure;
 let isInUse = false;
 
-function readSetting() {
-  let value;
+/** @returns {Addon & Partial<Pick<typeof import('./wasm.js'), 'connect'>>} */
+function loadFirst() {
+  const addon = findAddon();
+  if (addon) return addon;
+  // A bundle may yet import the addon, so there the first pipe throws.
+  if (forced === 'native' && !isBundled) throw unavailable(FORCED_NATIVE);
   try {
-    value = process.env.BAGPIPE_BACKEND || undefined;
-  } catch {
-    // Deno needs a permission for this.
-  }
-  if (value === undefined || value === 'native' || value === 'wasm') return value;
-  throw new TypeError(`Expected BAGPIPE_BACKEND to be 'native' or 'wasm', but received '${value}'`);
-}
-
-/** @param {((target: string) => Addon)[]} loaders */
-function findAddon(...loaders) {
-  for (const suffix of forced === 'wasm' ? [] : (ABI_SUFFIXES[platform] ?? [''])) {
-    for (const load of loaders) {
-      try {
-        addon ??= load(`${platform}-${arch}${suffix}`);
-      } catch (/** @type {any} */ error) {
-        if (!/MODULE_NOT_FOUND/.test(error.code) && !/not found in bundle/.test(error.message))
-          failure ??= error;
-      }
-    }
-  }
-}
-
-/** @param {string} subject What needs the addon. */
-function unavailable(subject) {
-  let cause =
-    'the package has no binary for this platform. Build one with `npm install && npm pack` in a clone, which needs Rust. In a bundle, import `bagpipe/native`';
-  if (forced === 'wasm') cause = 'BAGPIPE_BACKEND is `wasm`';
-  else if (addon) cause = 'a pipe was used before `bagpipe/native` or `bagpipe/fs` was imported';
-  const message = `${subject} needs the native addon of bagpipe-rs, which cannot be used on ${platform}-${arch}: `;
-  const error = new Error(message + (!addon && failure ? failure.message : `${cause}.`), {
-    cause: failure,
-  });
-  return Object.assign(error, { code: 'ERR_BAGPIPE_NO_ADDON' });
-}
-
-/** @returns {Addon} */
-function loadWasm() {
-  if (forced === 'native') throw unavailable('BAGPIPE_BACKEND=native');
-  try {
+    if (!('WebAssembly' in globalThis)) throw new Error('it is disabled');
     return /** @type {any} */ (require('./wasm.js'));
   } catch (/** @type {any} */ error) {
-    throw unavailable(`WebAssembly is not available (${error.message}), so the limiter`);
+    throw unavailable('The limiter', `WebAssembly is not available either: ${error.message}`);
   }
 }
 
@@ -80,49 +31,34 @@ function backendOf({ memory, offset = 0, Layout, call, Pipe, EventLoop, realTime
   const numbers = new Float64Array(memory, offset + integers.byteLength, Layout.Numbers);
   const time = new Float64Array(memory, numbers.byteOffset + numbers.byteLength, 1);
   const text = new Uint16Array(memory, time.byteOffset + time.byteLength, Layout.Text);
-  const name = call === addon?.call ? 'native' : 'wasm';
+  const name = call === findAddon()?.call ? 'native' : 'wasm';
   return { name, call, integers, numbers, time, text, Pipe, EventLoop, realTime, countStuck };
 }
 
-// A bundle in the ES module format has no `__filename`, and the others have one that is not this file's.
-if (
-  typeof __filename === 'string' &&
-  /backend[\\/]index\.js$/.test(__filename) &&
-  require('node:path').isAbsolute(__filename)
-) {
-  const hidden = Reflect.get(require('node:module'), 'createRequire')(__filename);
-  findAddon(
-    (target) => hidden(`../../bagpipe.${target}.node`),
-    (target) => hidden(`bagpipe-rs-${target}`),
-  );
-}
-
-const first = addon ?? loadWasm();
-const { Op, Verdict, Reason, Count, Source, Outcome, Permit, Flag, Layout, watchNesting } = first;
+const first = loadFirst();
+const { Op, Verdict, Reason, Count, Source, Outcome, Permit, Flag, Layout } = first;
 
 /** Read its members at each use. In a bundle they change, if the addon is imported after this file. */
 const backend = backendOf(first);
 
 /**
- * The addon, for what has no WebAssembly. If the limiter has not been used yet, it moves to the addon too.
- * @param {string} subject What needs it.
- * @param {(target: string) => Addon} load
+ * Moves the limiter to the addon, unless it has been used already.
+ * @param {Addon} addon
  */
-function requireAddon(subject, load) {
-  findAddon(load);
-  if (addon === undefined) throw unavailable(subject);
+function offerAddon(addon) {
   if (backend.name === 'wasm' && !isInUse) Object.assign(backend, backendOf(addon));
-  return addon;
 }
 
 /** @param {string} subject What needs the limiter itself to run on the addon. */
 function expectNative(subject) {
+  const addon = findAddon();
   if (backend.name === 'wasm' || addon === undefined) throw unavailable(subject);
   return addon;
 }
 
 /** @type {(...args: ConstructorParameters<Addon['Pipe']>) => import('../binding').Pipe} */
 function createPipe(owner, shared) {
+  if (forced === 'native') expectNative(FORCED_NATIVE);
   isInUse = true;
   return new backend.Pipe(owner, shared);
 }
@@ -139,7 +75,7 @@ module.exports = {
   Layout,
   backend,
   createPipe,
-  watchNesting,
-  requireAddon,
+  connectWasm: first.connect,
+  offerAddon,
   expectNative,
 };

@@ -1,6 +1,8 @@
 'use strict';
 
-const timers = require('node:timers');
+const { builtin } = require('./builtin.js');
+
+const timers = builtin('node:timers');
 
 /** Fake timers replace the functions of `node:timers` too, but rename them or add a `clock`. */
 const isNodeTimer = (/** @type {Function} */ fn) =>

@@ -10,6 +10,8 @@
 //     (if (i32.lt_s (local.get $more) (i32.const 0)) (then <get 1,000 vectors from a call, and pass them to another>))
 //     (if (local.get $more) (then (call $probe (i32.sub (local.get $more) (i32.const 1))))))
 
+const { postponed } = require('./postponed.js');
+
 // Node's types do not declare it.
 const { Instance, Module } = /** @type {any} */ (globalThis).WebAssembly;
 
@@ -64,7 +66,7 @@ function fits(frames) {
 /** An engine with a larger stack is not probed further, since each frame takes time. */
 const MAX_FRAMES = 32;
 /** A waiting task is not started once this many are in use. */
-const MAX_START_DEPTH = 3;
+const MAX_FRAMES_IN_USE = 3;
 
 let framesToStart = 0;
 let isMeasuring = false;
@@ -72,15 +74,15 @@ let isMeasuring = false;
 function measure() {
   let frames = MAX_FRAMES;
   while (frames > 0 && !fits(frames)) frames--;
-  framesToStart = Math.max(frames - MAX_START_DEPTH, 1);
+  framesToStart = Math.max(frames - MAX_FRAMES_IN_USE, 1);
   isMeasuring = false;
 }
 
-/** It measures again from an empty stack, in case the engine has changed the size of the frame. */
 function isTooDeep() {
   if (framesToStart === 0) measure();
   if (fits(framesToStart)) return false;
-  if (!isMeasuring) Promise.resolve().then(measure);
+  // The engine may have recompiled the probe with a larger frame, so count again from an empty stack.
+  if (!isMeasuring) postponed.push(() => Promise.resolve().then(measure));
   isMeasuring = true;
   return true;
 }

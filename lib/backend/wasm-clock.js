@@ -2,43 +2,44 @@
 
 // The real clock, timers and event loop for the WebAssembly back end. None of them may be a test's fake.
 
-const { performance } = require('node:perf_hooks');
-const timers = require('node:timers');
-const { scheduler } = require('node:timers/promises');
+const { builtin } = require('./builtin.js');
 const { isNodeTimer } = require('./node-timer.js');
+const { postponed } = require('./postponed.js');
+
+const timers = builtin('node:timers');
+const { scheduler } = builtin('node:timers/promises');
 
 const MAX_DELAY = 2 ** 31 - 1;
 
-/** @type {() => number} */
-const realTime = performance.now.bind(performance);
+// Fake timers replace `performance.now` and `process.hrtime`, but not this.
+const { uptime } = process;
+const realTime = () => 1000 * uptime();
 
 const MAX_STRIDE = 32;
-const coarse = { reading: 0, stride: 1, countdown: 0 };
+const coarse = { reading: 0, stride: 1, countdown: 0, hasTimer: false };
 
-/** While tasks start in quick succession and the event loop does not turn, one reading serves several. */
+/** While tasks start in quick succession, one reading serves several, until a timer ends that. */
 function coarseTime() {
   if (--coarse.countdown > 0) return coarse.reading;
   const now = realTime();
-  const isQuick = now - coarse.reading < 0.1;
-  if (isQuick && !isTurnAwaited) awaitTurn();
+  const isQuick = now - coarse.reading < 0.1 && nodeSetTimeout !== undefined;
+  if (isQuick && !coarse.hasTimer) {
+    coarse.hasTimer = true;
+    postponed.push(() => nodeSetTimeout?.(expireReading, 1).unref());
+  }
   coarse.stride = coarse.countdown = isQuick ? Math.min(2 * coarse.stride, MAX_STRIDE) : 1;
   return (coarse.reading = now);
 }
 
-let isTurnAwaited = false;
-
-function awaitTurn() {
-  isTurnAwaited = true;
-  scheduler.yield().then(() => {
-    isTurnAwaited = false;
-    coarse.countdown = 0;
-  });
+function expireReading() {
+  coarse.hasTimer = false;
+  coarse.countdown = 0;
 }
 
 /** @type {typeof setTimeout | undefined} */
 let nodeSetTimeout;
 
-/** Call it while the timers may be real. They are whenever a pipe needs an alarm from here. */
+/** It finds nothing under fake timers. A pipe then keeps its own alarm, and asks here only for a delay of 0. */
 function findTimers() {
   if (nodeSetTimeout === undefined && isNodeTimer(timers.setTimeout))
     nodeSetTimeout = timers.setTimeout;
@@ -60,11 +61,12 @@ class Alarm {
   set(delay) {
     findTimers();
     const wake = () => this.owner.deref()?.wake();
-    // A wake that is due now may have to come while the timers are fake, and it replaces no alarm.
+    // Unlike a timer, this works under fakes. An earlier timer stays, and its wake is harmless.
     if (delay === 0) return void scheduler.yield().then(wake).catch(rethrow);
     this.clear();
-    this.timer = nodeSetTimeout?.(wake, Math.min(Math.ceil(delay), MAX_DELAY));
-    if (this.kept === undefined) this.timer?.unref();
+    const setTimeout = nodeSetTimeout ?? timers.setTimeout;
+    this.timer = setTimeout(wake, Math.min(Math.ceil(delay), MAX_DELAY));
+    if (this.kept === undefined) this.timer.unref();
   }
 
   /** @param {boolean} isAwaited */

@@ -2,6 +2,7 @@
 
 // Gives the module of `crates/wasm` the shape of the addon, as far as the limiter needs it.
 
+const { postponed } = require('./postponed.js');
 const { isTooDeep, probe } = require('./stack-probe.js');
 const { Alarm, EventLoop, realTime, coarseTime } = require('./wasm-clock.js');
 const BASE64 = require('./wasm-module.js');
@@ -13,16 +14,24 @@ const { Instance, Module } = /** @type {any} */ (globalThis).WebAssembly;
 const alarms = new Map();
 
 let nesting = { depth: 0 };
+/** @type {import('node:async_hooks').AsyncResource} */
+let rootScope;
 
-/** @param {{ depth: number }} counter How many tasks that have waited are on the stack. */
-const watchNesting = (counter) => void (nesting = counter);
+/**
+ * @param {{ depth: number }} counter How many tasks that have waited are on the stack.
+ * @param {typeof rootScope} scope The async context for timers, which would otherwise keep that of a caller alive.
+ */
+function connect(counter, scope) {
+  [nesting, rootScope] = [counter, scope];
+}
 
 const host = {
   real_time: realTime,
   coarse_time: coarseTime,
   is_too_deep: isTooDeep,
   probe,
-  set_alarm: (/** @type {number} */ id, /** @type {number} */ delay) => alarms.get(id)?.set(delay),
+  set_alarm: (/** @type {number} */ id, /** @type {number} */ delay) =>
+    postponed.push(() => alarms.get(id)?.set(delay)),
   keep_alive: (/** @type {number} */ id, /** @type {number} */ isAwaited) =>
     alarms.get(id)?.keepAlive(isAwaited === 1),
 };
@@ -124,19 +133,33 @@ for (const line of textOf(wasm.constants_text())?.split('\n') ?? []) {
 
 const [memory, offset] = [wasm.memory.buffer, wasm.registers_address()];
 
-const op = new Int32Array(memory, offset, 1);
+const { Integers, Numbers } = constants.Layout;
+/** Up to and including the time. An answer has no text. */
+const registers = new Int32Array(memory, offset, Integers + 2 * (Numbers + 1));
 const { Complete } = constants.Op;
 
-/** An arrival needs two frames of the probe, and the end of a task, which starts the next, four. With less, the module asks for an exact test. */
+/** Frames of the probe that surely leave room. With fewer, the module asks for an exact test. */
+const FRAMES_TO_ARRIVE = 2;
+const FRAMES_TO_START_NEXT = 4;
+
+/** A hook may call in meanwhile, so the answer is put back afterwards. */
+function doPostponed() {
+  const answer = registers.slice();
+  for (const work of postponed.splice(0)) rootScope.runInAsyncScope(work);
+  registers.set(answer);
+}
+
 function call() {
   const isNested = nesting.depth > 0 ? 1 : 0;
   let isValid;
   try {
-    isValid = callIfRoom(op[0] < Complete ? 1 : 3, isNested);
+    const frames = registers[0] < Complete ? FRAMES_TO_ARRIVE : FRAMES_TO_START_NEXT;
+    isValid = callIfRoom(frames - 1, isNested);
   } catch (/** @type {any} */ error) {
     if (error.name !== 'RangeError') throw error;
     isValid = invoke('call', false, isNested);
   }
+  if (postponed.length > 0) doPostponed();
   if (isValid === 0) throw new TypeError('An operand is wrong or stale');
 }
 
@@ -149,5 +172,5 @@ module.exports = {
   EventLoop,
   realTime,
   countStuck,
-  watchNesting,
+  connect,
 };

@@ -2,6 +2,7 @@
 
 // Errors are made here and not in Rust, so that `instanceof Error` holds inside a Jest sandbox.
 
+const { builtin } = require('../backend/builtin.js');
 const { Reason } = require('../backend/index.js');
 
 const INVALID = 'ERR_BAGPIPE_INVALID';
@@ -119,7 +120,7 @@ const usageError = (message, Kind = TypeError) =>
  * @param {new (message: string) => Error} [Kind]
  */
 function invalid(subject, expected, received, Kind) {
-  const shown = require('node:util').inspect(received, { depth: 0, maxStringLength: 80 });
+  const shown = builtin('node:util').inspect(received, { depth: 0, maxStringLength: 80 });
   return usageError(`Expected \`${subject}\` to be ${expected}, but received ${shown}`, Kind);
 }
 
@@ -173,7 +174,7 @@ function uncaught(work) {
  * @param {unknown} thrown
  */
 function warnOfThrow(subject, thrown) {
-  const detail = require('node:util').inspect(thrown);
+  const detail = builtin('node:util').inspect(thrown);
   process.emitWarning(`${subject} has thrown.`, { type: 'BagpipeWarning', detail });
 }
 

@@ -2,7 +2,9 @@
 
 // The text of the warning about a process that exits with tasks left.
 
-const { inspect } = require('node:util');
+const { builtin } = require('../backend/builtin.js');
+
+const { inspect } = builtin('node:util');
 
 const MAX_NAMED = 10;
 

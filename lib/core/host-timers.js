@@ -36,13 +36,15 @@ const isRealTimer = (/** @type {unknown} */ handle) =>
 class HostTimers {
   /**
    * @param {Client} client
-   * @param {unknown} nodeTimeout Node's `setTimeout`, if the pipe has been running on real timers.
+   * @param {any} nodeTimeout Node's `setTimeout`, if the pipe has been running on real timers. Without
+   *   it, a pipe has a timeout to hand over only if the stack was too full to come here sooner.
    */
   constructor(client, nodeTimeout) {
     this.client = client;
-    this.setTimeout = /** @type {typeof setTimeout} */ (nodeTimeout);
-    // The global `clearTimeout` may be a fake already, which would leave a real timer running.
-    this.clearTimeout = /** @type {(timer: any) => void} */ ((timer) => timer.close());
+    /** @type {typeof setTimeout} */
+    this.setTimeout = nodeTimeout ?? setTimeout;
+    /** @type {(timer: any) => void} The global one may be a fake already, and leave a real timer running. */
+    this.clearTimeout = nodeTimeout ? (timer) => timer.close() : clearTimeout;
     this.isNative = true;
     /** @type {any} */
     this.clock = undefined;

@@ -3,10 +3,12 @@
 // Hears once of each task that is settled. The totals and the 'settled' events both come from that, so
 // they always agree. Tasks are timed only while somebody listens.
 
-const { channel } = require('node:diagnostics_channel');
+const { builtin } = require('../backend/builtin.js');
 const { backend } = require('../backend/index.js');
 const { warnOfThrow } = require('./errors.js');
 const { RunningTasks } = require('./running-tasks.js');
+
+const { channel } = builtin('node:diagnostics_channel');
 
 /** @typedef {'fulfilled' | 'failed' | 'timedOut' | 'expired' | 'refused' | 'aborted'} Ending */
 
@@ -28,7 +30,7 @@ const { RunningTasks } = require('./running-tasks.js');
 const CHANNEL = channel('bagpipe:settled');
 /** `node:util` is slow to load. */
 const IS_DEBUGGING = Boolean(
-  process.env.NODE_DEBUG && require('node:util').debuglog('bagpipe').enabled,
+  process.env.NODE_DEBUG && builtin('node:util').debuglog('bagpipe').enabled,
 );
 const MAX_NESTED_REFUSALS = 4;
 const POSTPONED_PER_TURN = 1000;

@@ -74,7 +74,7 @@ class Loan {
     this.id = this.native.id;
   }
 
-  /** The addon calls it from the event loop. No ticket is on the stack then, so they can change. */
+  /** The back end calls it from the event loop. No ticket is on the stack then, so they can change. */
   wake() {
     const { holder } = this;
     const oldTickets = this.native.compact();

@@ -5,15 +5,17 @@
 // A task that calls back at once starts the next inside its own call, so a backlog of them nests. Past
 // MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
 
-const { AsyncResource, executionAsyncId } = require('node:async_hooks');
-const { Op, Verdict, Flag, Layout, backend, watchNesting } = require('../backend/index.js');
-const { uncaught } = require('./errors.js');
+const { builtin } = require('../backend/builtin.js');
+const { Op, Verdict, Flag, Layout, backend, connectWasm } = require('../backend/index.js');
+const { raise, uncaught } = require('./errors.js');
+
+const { AsyncResource, executionAsyncId } = builtin('node:async_hooks');
 
 const MAX_DEPTH = 64;
+const MIN_STACK_KB = 120;
 
 /** All pipes share the one stack. */
 const nesting = { depth: 0, deferred: /** @type {(() => void)[]} */ ([]), isDraining: false };
-watchNesting?.(nesting);
 
 /**
  * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
@@ -32,6 +34,8 @@ class Scope extends AsyncResource {
     return false;
   }
 }
+
+connectWasm?.(nesting, new Scope());
 
 /**
  * Throws a `RangeError` unless the stack has this much room, which a call with that many arguments tests.
@@ -77,7 +81,20 @@ function defer(work) {
   const scope = new Scope();
   const run = () => scope.runInAsyncScope(uncaught, null, work);
   if (nesting.depth > 0) nesting.deferred.push(run);
-  else Promise.resolve().then(run);
+  else Promise.resolve().then(() => isStackLargeEnough() && run());
+}
+
+let isStackTested = false;
+
+/** Call it on an empty stack. If that is too small for a task to end, deferring would go on for ever. */
+function isStackLargeEnough() {
+  try {
+    if (!isStackTested) testStack(MIN_STACK_KB << 10);
+    return (isStackTested = true);
+  } catch {
+    raise(new RangeError(`bagpipe-rs needs a stack of more than ${MIN_STACK_KB} kB`));
+    return false;
+  }
 }
 
 /**

@@ -2,9 +2,11 @@
 
 // The input of a map: any iterable or async iterable, pulled one item at a time and closed once.
 
-const { isMap, isSet, isTypedArray } = require('node:util/types');
+const { builtin } = require('../backend/builtin.js');
 const { invalid } = require('../core/errors.js');
 const { afterTurn } = require('../core/pacing.js');
+
+const { isMap, isSet, isTypedArray } = builtin('node:util/types');
 
 /**
  * @typedef {object} Consumer
@@ -121,7 +123,7 @@ class Input {
   cleanUp() {
     if (!this.isAsync) return void (this.isPulling || this.callReturn());
     // A stream's iterator can close it only between two items, not before the first or during a pull.
-    if (this.iterable instanceof require('node:stream').Readable) this.iterable.destroy();
+    if (this.iterable instanceof builtin('node:stream').Readable) this.iterable.destroy();
     if (!this.isPulling) return this.callReturn();
     // An async generator begins its clean-up only when the pending pull ends, which may be never.
     return Promise.race([this.callReturn(), new Promise(afterTurn)]);

@@ -4,6 +4,8 @@
 
 const { invalid } = require('../core/errors.js');
 
+const MAX_KEY_LENGTH = 2 ** 20;
+
 /**
  * @param {string} expected
  * @param {(value: number) => boolean} isInRange
@@ -82,7 +84,10 @@ function boolean(name, value) {
  * @param {unknown} value
  */
 function key(name, value) {
-  if (typeof value === 'string') return value;
+  if (typeof value === 'string') {
+    if (value.length <= MAX_KEY_LENGTH) return value;
+    throw invalid(name, `at most ${MAX_KEY_LENGTH} characters long`, value, RangeError);
+  }
   const isNumber = typeof value === 'number' || typeof value === 'bigint';
   if (!isNumber) throw invalid(name, 'a string or a number', value);
   return `${value}`;

@@ -2,9 +2,11 @@
 
 // Checks the option `shared`. No error shows a value that may hold a password or a key.
 
-const { isUint8Array } = require('node:util/types');
+const { builtin } = require('../backend/builtin.js');
 const { invalid, usageError } = require('../core/errors.js');
 const check = require('./checks.js');
+
+const { isUint8Array } = builtin('node:util/types');
 
 const DEFAULT_LEASE = 10_000;
 const DEFAULT_CONNECT_TIMEOUT = 10_000;

@@ -5,7 +5,7 @@
 // Up to two arguments travel as `count, first, second`, which saves an array for each task and
 // lets V8 call the function directly. With more, `first` is the array of them all.
 
-const { AsyncResource } = require('node:async_hooks');
+const { builtin } = require('../backend/builtin.js');
 const { Source, Verdict, Outcome, Permit } = require('../backend/index.js');
 const { INVALID, REFUSED, expectFunction } = require('../core/errors.js');
 const { raise, tagged, timeoutError, uncaught } = require('../core/errors.js');
@@ -13,6 +13,8 @@ const { UNKNOWN_PUSH } = require('../core/monitor.js');
 const { UNLISTED } = require('../core/running-tasks.js');
 const { defer, triggerId } = require('../core/stack.js');
 const { NO_TICKET } = require('../core/task-store.js');
+
+const { AsyncResource } = builtin('node:async_hooks');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 /** @typedef {import('../core/monitor.js').Ending} Ending */

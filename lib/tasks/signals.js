@@ -2,8 +2,10 @@
 
 // One listener for each AbortSignal, however many tasks share it, and none once they are done.
 
-const { addAbortListener } = require('node:events');
+const { builtin } = require('../backend/builtin.js');
 const { hasStackRoom } = require('../core/stack.js');
+
+const { addAbortListener } = builtin('node:events');
 
 /**
  * An abort has two steps, so that all the targets of one signal leave the queue before any of the

@@ -1,5 +1,8 @@
 //! What JavaScript gives a pipe, through the imports of the module.
 
+use std::arch::wasm32::memory_size;
+use std::hint::black_box;
+
 use bagpipe_core::protocol::{self, Deadline};
 use bagpipe_core::{Now, Time};
 
@@ -9,13 +12,16 @@ unsafe extern "C" {
     /// In milliseconds, as is `delay`.
     safe fn real_time() -> f64;
     safe fn coarse_time() -> f64;
-    /// Replaces the pipe's alarm.
+    /// Makes sure that the pipe is woken by then.
     safe fn set_alarm(pipe: u32, delay: f64);
     safe fn keep_alive(pipe: u32, is_awaited: bool);
     safe fn is_too_deep() -> bool;
     /// Throws unless the stack has room for one large frame, and this many more.
     pub safe fn probe(more: u32);
 }
+
+const PAGE: usize = 64 << 10;
+const LARGE_MEMORY_PAGES: usize = (32 << 20) / PAGE;
 
 #[derive(Clone, Copy, Default)]
 pub struct RealClock;
@@ -82,6 +88,12 @@ impl protocol::Host for Host {
 
     fn forget_alarm(&mut self) {
         self.alarm = Time::NEVER;
+    }
+
+    /// A failed allocation would break every pipe of the thread, so a large memory keeps a quarter spare.
+    fn has_memory(&self) -> bool {
+        let (pages, mut spare) = (memory_size::<0>(), Vec::<u8>::new());
+        pages < LARGE_MEMORY_PAGES || black_box(&mut spare).try_reserve(pages * (PAGE / 4)).is_ok()
     }
 }
 

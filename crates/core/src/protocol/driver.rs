@@ -8,7 +8,7 @@ use super::codes::{Flag, Op, Verdict};
 use super::operands::key_text;
 use super::port::Port;
 use super::registers::Registers;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Admission, Scheduler};
 use crate::task::Ticket;
 use crate::time::{Now, Time};
 use crate::timers::TimerChange;
@@ -32,6 +32,11 @@ pub trait Host {
 
     fn is_shared(&self) -> bool {
         false
+    }
+
+    /// Whether there is memory for a task with options, whose key may be long.
+    fn has_memory(&self) -> bool {
+        true
     }
 
     /// Brings a shared limit up to date after an op. Returns whether `start_next` has something to do.
@@ -89,6 +94,9 @@ impl<H: Host> Driver<H> {
             && !self.prepare(op, registers)
         {
             return Some(Verdict::None.into());
+        }
+        if op == Op::SubmitWithOptions && !self.host.has_memory() {
+            return Some(Admission::Refused.into());
         }
         let answer = self.port.execute(op, registers, &LazyNow(&self.clock, OnceCell::new()))?;
         let scheduler = self.scheduler();

@@ -1,0 +1,93 @@
+'use strict';
+
+// Finds the addon, and says why when it cannot. It looks in a way that no bundler follows, since one that
+// sees a `.node` file asks for a loader. `addon.js` is the other way.
+
+const { builtin } = require('./builtin.js');
+
+const { platform, arch } = process;
+
+/** @type {Partial<Record<NodeJS.Platform, string[]>>} */
+const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc', '-gnu'] };
+
+/**
+ * What `register` in `src/node/mod.rs` adds to the exports that napi-rs declares.
+ * @typedef {Record<'Op' | 'Verdict' | 'Reason' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
+ *   Record<string, number>> & { call(): void, memory: SharedArrayBuffer, offset?: number }} Protocol
+ */
+
+/** @typedef {typeof import('../binding') & Protocol} Addon */
+
+const forced = readSetting();
+
+// A bundle in the ES module format has no `__filename`, and the others have one that is not this file's.
+const isBundled =
+  typeof __filename !== 'string' ||
+  !/backend[\\/]binary\.js$/.test(__filename) ||
+  !builtin('node:path').isAbsolute(__filename);
+
+/** @type {Addon | undefined} */
+let addon;
+/** @type {Error | undefined} Why a binary that is there could not be loaded. */
+let failure;
+let hasLooked = false;
+
+function readSetting() {
+  let value;
+  try {
+    value = process.env.BAGPIPE_BACKEND || undefined;
+  } catch {
+    // Deno needs a permission for this.
+  }
+  if (value === undefined || value === 'native' || value === 'wasm') return value;
+  throw new TypeError(`Expected BAGPIPE_BACKEND to be 'native' or 'wasm', but received '${value}'`);
+}
+
+/**
+ * Returns the addon, if these loaders or earlier ones have found it.
+ * @param {((target: string) => Addon)[]} loaders
+ */
+function findAddon(...loaders) {
+  if (forced === 'wasm') return undefined;
+  for (const suffix of ABI_SUFFIXES[platform] ?? ['']) {
+    for (const load of loaders) {
+      hasLooked = true;
+      try {
+        addon ??= load(`${platform}-${arch}${suffix}`);
+      } catch (/** @type {any} */ error) {
+        if (!/MODULE_NOT_FOUND/.test(error.code) && !/not found in bundle/.test(error.message))
+          failure ??= error;
+      }
+    }
+  }
+  return addon;
+}
+
+function cause() {
+  if (forced === 'wasm') return 'BAGPIPE_BACKEND is `wasm`.';
+  if (addon) return 'a pipe was used before `bagpipe/native` or `bagpipe/fs` was imported.';
+  if (failure) return failure.message;
+  if (!hasLooked) return 'the bundle has no binary. To include it, import `bagpipe/native`.';
+  if (isBundled) return 'no `.node` file for this platform was shipped with the bundle.';
+  return 'the package has no binary for this platform. Build one with `npm install && npm pack` in a clone, which needs Rust.';
+}
+
+/**
+ * @param {string} subject What needs the addon.
+ * @param {string} [remark]
+ */
+function unavailable(subject, remark) {
+  const message = `${subject} needs the native addon of bagpipe-rs, which cannot be used on ${platform}-${arch}: ${cause()}`;
+  const error = new Error(remark ? `${message}\n${remark}` : message, { cause: failure });
+  return Object.assign(error, { code: 'ERR_BAGPIPE_NO_ADDON' });
+}
+
+if (!isBundled) {
+  const hidden = builtin('node:module').createRequire(__filename);
+  findAddon(
+    (target) => hidden(`../../bagpipe.${target}.node`),
+    (target) => hidden(`bagpipe-rs-${target}`),
+  );
+}
+
+module.exports = { forced, isBundled, findAddon, unavailable };
