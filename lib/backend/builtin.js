@@ -12,6 +12,7 @@ const REQUIRED = {
   'node:events': () => require('node:events'),
   'node:module': () => require('node:module'),
   'node:path': () => require('node:path'),
+  'node:perf_hooks': () => require('node:perf_hooks'),
   'node:stream': () => require('node:stream'),
   'node:timers': () => require('node:timers'),
   'node:timers/promises': () => require('node:timers/promises'),

@@ -6,35 +6,15 @@ const { builtin } = require('./builtin.js');
 const { isNodeTimer } = require('./node-timer.js');
 const { postponed } = require('./postponed.js');
 
+const { Performance, performance } = builtin('node:perf_hooks');
 const timers = builtin('node:timers');
 const { scheduler } = builtin('node:timers/promises');
 
 const MAX_DELAY = 2 ** 31 - 1;
 
-// Fake timers replace `performance.now` and `process.hrtime`, but not this.
-const { uptime } = process;
-const realTime = () => 1000 * uptime();
-
-const MAX_STRIDE = 32;
-const coarse = { reading: 0, stride: 1, countdown: 0, hasTimer: false };
-
-/** While tasks start in quick succession, one reading serves several, until a timer ends that. */
-function coarseTime() {
-  if (--coarse.countdown > 0) return coarse.reading;
-  const now = realTime();
-  const isQuick = now - coarse.reading < 0.1 && nodeSetTimeout !== undefined;
-  if (isQuick && !coarse.hasTimer) {
-    coarse.hasTimer = true;
-    postponed.push(() => nodeSetTimeout?.(expireReading, 1).unref());
-  }
-  coarse.stride = coarse.countdown = isQuick ? Math.min(2 * coarse.stride, MAX_STRIDE) : 1;
-  return (coarse.reading = now);
-}
-
-function expireReading() {
-  coarse.hasTimer = false;
-  coarse.countdown = 0;
-}
+// Fakes and stubs replace `performance.now` on the object, and leave its prototype alone.
+const { now } = Performance.prototype;
+const realTime = () => now.call(performance);
 
 /** @type {typeof setTimeout | undefined} */
 let nodeSetTimeout;
@@ -45,6 +25,16 @@ function findTimers() {
     nodeSetTimeout = timers.setTimeout;
 }
 findTimers();
+
+/**
+ * Calls `work` in a millisecond, unless the process has ended by then. False if no real timer is to be had.
+ * @param {() => void} work
+ */
+function soon(work) {
+  const setTimeout = nodeSetTimeout;
+  if (setTimeout) postponed.push(() => setTimeout(work, 1).unref());
+  return setTimeout !== undefined;
+}
 
 /** Wakes an object, which it keeps from being collected only while the wake is awaited. */
 class Alarm {
@@ -100,4 +90,4 @@ class EventLoop {
   }
 }
 
-module.exports = { Alarm, EventLoop, realTime, coarseTime };
+module.exports = { Alarm, EventLoop, realTime, soon };

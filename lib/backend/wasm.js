@@ -4,7 +4,7 @@
 
 const { postponed } = require('./postponed.js');
 const { isTooDeep, probe } = require('./stack-probe.js');
-const { Alarm, EventLoop, realTime, coarseTime } = require('./wasm-clock.js');
+const { Alarm, EventLoop, realTime, soon } = require('./wasm-clock.js');
 const BASE64 = require('./wasm-module.js');
 
 // Node's types do not declare it.
@@ -27,7 +27,7 @@ function connect(counter, scope) {
 
 const host = {
   real_time: realTime,
-  coarse_time: coarseTime,
+  set_clock_timer: () => soon(wasm.expire_coarse_time),
   is_too_deep: isTooDeep,
   probe,
   set_alarm: (/** @type {number} */ id, /** @type {number} */ delay) =>

@@ -6,12 +6,15 @@ use std::hint::black_box;
 use bagpipe_core::protocol::{self, Deadline};
 use bagpipe_core::{Now, Time};
 
+use crate::clock::RealClock;
+
 // SAFETY: `lib/backend/wasm.js` supplies these. They take and return only numbers, and none calls back in.
 #[link(wasm_import_module = "host")]
 unsafe extern "C" {
     /// In milliseconds, as is `delay`.
-    safe fn real_time() -> f64;
-    safe fn coarse_time() -> f64;
+    pub safe fn real_time() -> f64;
+    /// Has `expire_coarse_time` called in a millisecond. False if it cannot.
+    pub safe fn set_clock_timer() -> bool;
     /// Makes sure that the pipe is woken by then.
     safe fn set_alarm(pipe: u32, delay: f64);
     safe fn keep_alive(pipe: u32, is_awaited: bool);
@@ -22,19 +25,6 @@ unsafe extern "C" {
 
 const PAGE: usize = 64 << 10;
 const LARGE_MEMORY_PAGES: usize = (32 << 20) / PAGE;
-
-#[derive(Clone, Copy, Default)]
-pub struct RealClock;
-
-impl Now for RealClock {
-    fn read(self) -> Time {
-        Time::from_millis(real_time())
-    }
-
-    fn read_coarse(self) -> Time {
-        Time::from_millis(coarse_time())
-    }
-}
 
 pub struct Host {
     id: u32,

@@ -4,6 +4,7 @@
 //! A list is returned as its length, or -1 for none, and then lies at `list_address`.
 #![cfg(target_arch = "wasm32")]
 
+mod clock;
 mod host;
 
 use std::cell::RefCell;
@@ -68,6 +69,10 @@ export! {
     fn call_if_room(more_frames: u32, is_nested: bool) -> bool {
         host::probe(more_frames);
         call(true, is_nested)
+    }
+
+    fn expire_coarse_time() {
+        clock::expire();
     }
 
     fn create_pipe(seed: f64) -> u32 {

@@ -3,8 +3,11 @@
 //! Under a test's fake timers, a task's timer must fire exactly when a `setTimeout` would. So task
 //! timers can be exported: the host then sets one timer for each, and reports each that fires.
 
-use std::collections::BTreeSet;
+mod sorted;
+
 use std::mem;
+
+use sorted::SortedSet;
 
 use crate::task::{KeyId, Ticket};
 use crate::time::{Span, Time};
@@ -40,7 +43,7 @@ pub enum TimerChange {
 
 #[derive(Default)]
 pub struct Timers {
-    pending: BTreeSet<(Time, Timer)>,
+    pending: SortedSet<(Time, Timer)>,
     /// How many of `pending` no task depends on.
     expiries: usize,
     is_exporting: bool,
@@ -71,14 +74,7 @@ impl Timers {
 
     #[inline(never)]
     fn remove(&mut self, timer: Timer, deadline: Time) {
-        // Tasks mostly end in order, and taking the first entry needs no search.
-        let is_first = self.earliest() == Some((deadline, timer));
-        let was_pending = if is_first {
-            self.pending.pop_first().is_some()
-        } else {
-            self.pending.remove(&(deadline, timer))
-        };
-        match (was_pending, timer) {
+        match (self.pending.remove((deadline, timer)), timer) {
             (true, Timer::KeyExpiry(_)) => self.expiries -= 1,
             (false, Timer::Task(ticket)) => self.changes.push(TimerChange::Clear(ticket)),
             _ => {}
@@ -95,14 +91,14 @@ impl Timers {
     }
 
     pub fn earliest(&self) -> Option<(Time, Timer)> {
-        self.pending.first().copied()
+        self.pending.first()
     }
 
     /// Turning it on exports the pending task timers too. Those that were exported stay so.
     pub fn set_exporting(&mut self, is_exporting: bool, now: Time) {
         self.is_exporting = is_exporting;
         self.expiries = 0;
-        for (deadline, timer) in mem::take(&mut self.pending) {
+        for (deadline, timer) in mem::take(&mut self.pending).into_sorted() {
             self.set(timer, deadline, now);
         }
     }
@@ -116,6 +112,8 @@ impl Timers {
     }
 
     pub fn renumber(&mut self, renumber: impl Fn(Timer) -> Timer) {
-        self.pending = self.pending.iter().map(|&(time, timer)| (time, renumber(timer))).collect();
+        for (deadline, timer) in mem::take(&mut self.pending).into_sorted() {
+            self.pending.insert((deadline, renumber(timer)));
+        }
     }
 }
