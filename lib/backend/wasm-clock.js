@@ -6,14 +6,14 @@ const { builtin } = require('./builtin.js');
 const { isNodeTimer } = require('./node-timer.js');
 const { postponed } = require('./postponed.js');
 
-const { Performance, performance } = builtin('node:perf_hooks');
+const { performance } = builtin('node:perf_hooks');
 const timers = builtin('node:timers');
 const { scheduler } = builtin('node:timers/promises');
 
 const MAX_DELAY = 2 ** 31 - 1;
 
-// Fakes and stubs replace `performance.now` on the object, and leave its prototype alone.
-const { now } = Performance.prototype;
+// Fakes and stubs replace `performance.now` on the object, and leave its prototype alone. Bun has it only on the object.
+const { now = performance.now } = Object.getPrototypeOf(performance);
 const realTime = () => now.call(performance);
 
 /** @type {typeof setTimeout | undefined} */
