@@ -2,7 +2,7 @@
 
 // Rows of the other suites, on each back end.
 
-const { OURS } = require('../measure');
+const { OURS, NO_SCAVENGE } = require('../measure');
 
 const TITLES = {
   'push, a slot is always free': ['./push', 'push, long runs', '2,000,000 tasks, 0 waiting'],
@@ -17,10 +17,13 @@ const TITLES = {
   'add, 150 waiting': ['./promises', 'add', '150 waiting'],
 };
 
-/** @type {import('.').Row[]} */
-const rows = Object.entries(TITLES).map(([name, [suite, group, title]]) => ({
-  group: 'back ends',
-  name,
+/**
+ * @param {string} suite
+ * @param {string | undefined} group
+ * @param {string} title
+ * @returns {Pick<import('.').Row, 'contestants' | 'sample'>}
+ */
+const onEach = (suite, group, title) => ({
   contestants: ['native', 'wasm'],
   sample(backend) {
     process.env.BAGPIPE_BACKEND = backend;
@@ -29,6 +32,21 @@ const rows = Object.entries(TITLES).map(([name, [suite, group, title]]) => ({
     const [original] = others.filter((row) => row.group === group && row.name === title);
     return original.sample(OURS, null);
   },
-}));
+});
+
+/** @type {import('.').Row[]} */
+const rows = [
+  ...Object.entries(TITLES).map(([name, [suite, group, title]]) => ({
+    ...onEach(suite, group, title),
+    group: 'back ends',
+    name,
+  })),
+  {
+    ...onEach('./start-up', undefined, 'require, and then one push'),
+    name: 'back ends: require, and then one push',
+    isShort: true,
+    flags: NO_SCAVENGE,
+  },
+];
 
 module.exports = { rows };
