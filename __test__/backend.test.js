@@ -37,7 +37,7 @@ test.each([
   [{ backend: 'wasi' }, /to be 'native' or 'wasm', but received 'wasi'/],
   [
     { before: `${ON_VAX}; delete globalThis.WebAssembly` },
-    /-vax: .*needs Rust.\nWebAssembly is not available either: it is disabled/,
+    /-vax: .*needs Rust.\s+WebAssembly is not available either: it is disabled/,
   ],
 ])('with %j it does not load', async (how, message) => {
   expect(await run(how)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
