@@ -30,6 +30,19 @@ describe('on a fake clock', () => {
     ]);
   });
 
+  test('the times stay right as listeners come and go, and as other pipes are made', async () => {
+    const [pipe, times] = [new Bagpipe(1), []];
+    const listener = ({ waitMs, runMs }) => times.push([waitMs, runMs]);
+    const wait = (done) => setTimeout(done, 10);
+    for (const isHeard of [true, false, true, true]) {
+      pipe.removeAllListeners('settled');
+      if (isHeard) pipe.on('settled', listener);
+      await finish([pipe.push(wait).push(wait).onIdle()]);
+      await finish([new Bagpipe(1).add(() => sleep(7))]);
+    }
+    expect(times.join(' ')).toBe('0,10 10,10 0,10 10,10 0,10 10,10');
+  });
+
   const blocked = (pipe) => (pipe.pause(), pipe);
   const aborted = () => AbortSignal.abort();
   const throwing = () => null.key;

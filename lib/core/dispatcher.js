@@ -125,7 +125,7 @@ class Dispatcher {
     }
     if (verdict === Queued && this.monitor.isOn()) task.setArrivalTime(this.monitor.noteQueued());
     if (verdict === Queued && (answer & More) === 0) {
-      if ((answer & Full) !== 0 && this.monitor.hasListener('full')) this.emitFull();
+      if ((answer & Full) !== 0 && this.monitor.listeners()?.full !== undefined) this.emitFull();
       return;
     }
     try {

@@ -66,33 +66,35 @@ class Monitor {
   }
 
   isOn() {
-    return this.hasListener('settled') || CHANNEL.hasSubscribers || IS_DEBUGGING;
+    return this.listeners()?.settled !== undefined || CHANNEL.hasSubscribers || IS_DEBUGGING;
   }
 
   /**
-   * `listenerCount` is slow for a test that each task makes. Without Node's private count, it is still right.
-   * @param {string} event
+   * By event, if there are any. `listenerCount` is too slow for a test that each task makes several times, so
+   * this reads the fields of `EventEmitter` that Node's own streams read.
+   * @returns {Record<string, unknown> | undefined}
    */
-  hasListener(event) {
-    const { emitter } = this;
-    return /** @type {any} */ (emitter)._eventsCount !== 0 && emitter.listenerCount(event) > 0;
+  listeners() {
+    const emitter = /** @type {any} */ (this.emitter);
+    return emitter._eventsCount === 0 ? undefined : emitter._events;
   }
 
-  /** Returns the time. Call it, and `noteStart`, only while this `isOn`. */
+  /** Returns the time. Call it, and `noteStart`, right after the op, and only while this `isOn`. */
   noteQueued() {
     // A stuck pipe may be garbage. It is kept for the warning only while debugging.
     if (this.reference === null)
       busy.add((this.reference = IS_DEBUGGING ? { deref: () => this } : new WeakRef(this)));
-    return this.scheduler.now();
+    return this.scheduler.stamp();
   }
 
   noteStart() {
-    return IS_DEBUGGING ? this.noteQueued() : this.scheduler.now();
+    return IS_DEBUGGING ? this.noteQueued() : this.scheduler.stamp();
   }
 
   noteIdle() {
     if (this.reference !== null) busy.delete(this.reference);
     this.reference = null;
+    if (!this.isOn()) this.scheduler.stopStamping();
   }
 
   /** @param {1 | -1} change */

@@ -106,6 +106,7 @@ class Scheduler {
     this.saved = null;
     this.loansLeft = shared ? 0 : MAX_LOANS;
     this.isLender = false;
+    this.isStamping = false;
     if (shared) this.attach(new Loan(this, shared));
   }
 
@@ -239,8 +240,21 @@ class Scheduler {
 
   /** In milliseconds, on the pipe's clock. */
   now() {
-    this.ask(Op.ReadClock, 0, 0);
+    this.ask(Op.ReadClock, this.isStamping ? 1 : 0, 0);
     return backend.time[0];
+  }
+
+  /** When the last answer started or queued its task. From now until `stopStamping`, such answers come with the time. */
+  stamp() {
+    if (this.isStamping) return backend.time[0];
+    this.isStamping = true;
+    return this.now();
+  }
+
+  stopStamping() {
+    if (!this.isStamping) return;
+    this.isStamping = false;
+    this.now();
   }
 
   /** When the promise task of the last answer started, or a few milliseconds before. */
@@ -374,6 +388,7 @@ class Scheduler {
     for (let index = 0; index < this.saved.length; index++)
       this.saved[index] = backend.numbers[index];
     this.loan = this.preparedFor = this.hostTimers = null;
+    this.isStamping = false;
     this.loansLeft--;
     return loan;
   }

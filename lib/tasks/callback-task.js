@@ -122,20 +122,15 @@ function failByThrow(pipe, permit, id, record, error) {
  * @param {unknown[]} args
  */
 function finishAndReport(pipe, answer, task, callback, args) {
-  const callBack = () => callback.apply(null, args);
-  // It has now freed a second slot, as it would in the original.
-  if (task === null)
-    return require('../original/freed-slots.js').finishFreed(
-      pipe,
-      answer,
-      1,
-      'fulfilled',
-      callBack,
-    );
+  if (task === null) {
+    // It has now freed a second slot, as it would in the original.
+    const { finishFreed } = require('../original/freed-slots.js');
+    return finishFreed(pipe, answer, 1, 'fulfilled', () => callback.apply(null, args));
+  }
   const event = pipe.monitor.record(task, args[0] ? 'failed' : 'fulfilled', args[0]);
   const report = () => {
     pipe.monitor.publish(event);
-    callBack();
+    callback.apply(null, args);
   };
   pipe.finish(answer, report, []);
 }

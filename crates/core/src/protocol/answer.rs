@@ -18,6 +18,10 @@ impl Answer {
         self.0 & VERDICT_MASK < Verdict::Ready as u32
     }
 
+    pub(super) fn is_queued(self) -> bool {
+        self.0 & VERDICT_MASK == Verdict::Queued as u32
+    }
+
     #[inline(always)]
     pub fn with(self, flag: Flag, is_set: bool) -> Self {
         Self(self.0 | if is_set { flag as u32 } else { 0 })

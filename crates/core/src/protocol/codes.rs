@@ -86,7 +86,7 @@ codes! {
         Fire,
         /// (count): the first number becomes that `Count`.
         Read,
-        /// Sets the register of the time.
+        /// (stamp): sets the time register. With 1, so does each later op that starts or queues a task.
         ReadClock,
         /// (_, key): the first two numbers become how many of its tasks run, and how many wait.
         ReadKey,

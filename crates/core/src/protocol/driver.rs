@@ -60,6 +60,8 @@ pub struct Driver<H: Host> {
     is_exporting: bool,
     /// What JavaScript was last told of the alarm.
     exported: Option<Deadline>,
+    /// Whether an op that starts or queues a task sets the time register exactly. That saves a call.
+    is_stamping: bool,
 }
 
 /// Reads the clock at most once for each op.
@@ -81,7 +83,7 @@ impl<H: Host> Driver<H> {
     pub fn new(host: H, seed: u64) -> Self {
         let scheduler = if host.is_shared() { Scheduler::shared() } else { Scheduler::default() };
         let (port, clock) = (Port::new(scheduler, seed), Clock::new(H::RealClock::default()));
-        Self { port, clock, host, is_exporting: false, exported: None }
+        Self { port, clock, host, is_exporting: false, exported: None, is_stamping: false }
     }
 
     pub fn scheduler(&self) -> &Scheduler {
@@ -98,7 +100,11 @@ impl<H: Host> Driver<H> {
         if op == Op::SubmitWithOptions && !self.host.has_memory() {
             return Some(Admission::Refused.into());
         }
-        let answer = self.port.execute(op, registers, &LazyNow(&self.clock, OnceCell::new()))?;
+        let now = &LazyNow(&self.clock, OnceCell::new());
+        let answer = self.port.execute(op, registers, now)?;
+        if self.is_stamping && (answer.is_start() || answer.is_queued()) {
+            registers.set_time(now.read());
+        }
         let scheduler = self.scheduler();
         if self.is_exporting
             || self.host.is_shared()
@@ -116,13 +122,14 @@ impl<H: Host> Driver<H> {
     fn prepare(&mut self, op: Op, registers: &Registers) -> bool {
         match op {
             Op::ReadClock => {
+                self.is_stamping = registers.integers()[2] == 1;
                 registers.set_time(self.clock.read());
                 false
             }
             // Saved times mean the same to another driver only on the real clock.
             Op::Save => self.clock.is_real(),
             Op::Restore => {
-                self.is_exporting = false;
+                (self.is_exporting, self.is_stamping) = (false, false);
                 !self.host.is_shared()
             }
             _ => {

@@ -15,7 +15,7 @@ pub struct Registers {
     /// The `Op`, which the `Answer` replaces; the id of the pipe; and two operands.
     integers: [AtomicU32; INTEGERS],
     numbers: [AtomicU64; NUMBERS],
-    /// In milliseconds. `Op::ReadClock` sets it, and the start of a promise task sets it coarsely.
+    /// In milliseconds. `Op::ReadClock` says when it is set, and the start of a promise task sets it coarsely.
     time: AtomicU64,
     /// UTF-16 code units.
     text: [AtomicU16; TEXT],
