@@ -7,6 +7,7 @@
 // module is written out here:
 //
 //   (func $probe (param $more i32)
+//     <padding>
 //     (if (i32.lt_s (local.get $more) (i32.const 0)) (then <get 1,000 vectors from a call, and pass them to another>))
 //     (if (local.get $more) (then (call $probe (i32.sub (local.get $more) (i32.const 1))))))
 
@@ -25,14 +26,20 @@ const section = (id, items) => [id, ...vector(vector(items))];
 
 const [TYPES, FUNCTIONS, TABLES, EXPORTS, CODE] = [1, 3, 4, 7, 10];
 const [FUNC, FUNCREF, I32, V128, EMPTY] = [0x60, 0x70, 0x7f, 0x7b, 0x40];
-const [IF, END, CALL, CALL_INDIRECT, GET, CONST, LESS, SUB] = [4, 11, 16, 17, 32, 65, 72, 107];
+const [NOP, IF, END, CALL, CALL_INDIRECT, GET, CONST, LESS, SUB] = [
+  1, 4, 11, 16, 17, 32, 65, 72, 107,
+];
 
 const VECTORS = vector(Array(1000).fill(V128));
 
 /** Through an empty table, so that it cannot be inlined. @param {number} type */
 const callOfType = (type) => [CONST, 0, CALL_INDIRECT, type, 0];
 
+/** V8 inlines a function of up to 500 bytes, even into itself. Several calls would then share one frame. */
+const PADDING = Array(2000).fill(NOP);
+
 const BODY = [
+  PADDING,
   [GET, 0, CONST, 0, LESS, IF, EMPTY, ...callOfType(1), ...callOfType(2), END],
   [GET, 0, IF, EMPTY, GET, 0, CONST, 1, SUB, CALL, 0, END, END],
 ];
