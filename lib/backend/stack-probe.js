@@ -84,9 +84,10 @@ function measure() {
   framesToStart = Math.max(frames - MAX_FRAMES_IN_USE, 1);
   isMeasuring = false;
 }
+// The first question may come from deep in the stack.
+measure();
 
 function isTooDeep() {
-  if (framesToStart === 0) measure();
   if (fits(framesToStart)) return false;
   // The engine may have recompiled the probe with a larger frame, so count again from an empty stack.
   if (!isMeasuring) postponed.push(() => Promise.resolve().then(measure));
