@@ -141,20 +141,30 @@ class SentinelGroup {
     return Object.assign(new SentinelGroup(), { primary, replica, sentinels, redis });
   }
 
-  /** With `isOrdered`, the old primary is not killed, and takes writes until a sentinel demotes it. */
+  /** Whether the first sentinel gives this server as the primary. */
+  isNamed({ port }) {
+    const command = ['SENTINEL', 'GET-MASTER-ADDR-BY-NAME', 'main'];
+    return allSay([this.sentinels[0]], command, new RegExp(`,${port}$`));
+  }
+
+  /**
+   * With `isOrdered`, the old primary is not killed, and takes writes until a sentinel demotes it.
+   * On a busy machine, the sentinels may have failed over by themselves, and may abort an order.
+   */
   async failOver(isOrdered) {
+    await until(async () => {
+      if (await this.isNamed(this.replica))
+        [this.primary, this.replica] = [this.replica, this.primary];
+      return isInSync([this.replica]);
+    });
     const { primary, replica, sentinels } = this;
-    await until(() => isInSync([replica]));
-    if (isOrdered)
-      await until(() => allSay([sentinels[0]], ['SENTINEL', 'FAILOVER', 'main'], /OK/));
-    else await primary.kill();
-    await until(() =>
-      allSay(
-        sentinels,
-        ['INFO', 'sentinel'],
-        new RegExp(`status=ok,address=127.0.0.1:${replica.port}`),
-      ),
-    );
+    if (!isOrdered) await primary.kill();
+    const hasMoved = new RegExp(`status=ok,address=127.0.0.1:${replica.port}`);
+    await until(async () => {
+      if (isOrdered && (await this.isNamed(primary)))
+        await sentinels[0].send('SENTINEL', 'FAILOVER', 'main').catch(() => {});
+      return allSay(sentinels, ['INFO', 'sentinel'], hasMoved);
+    });
     if (!isOrdered) await primary.launch(['--replicaof', '127.0.0.1', replica.port]);
     [this.primary, this.replica] = [replica, primary];
   }
