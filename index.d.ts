@@ -314,11 +314,11 @@ declare namespace Bagpipe {
   }
 
   interface TaskOptions {
-    /** Names the task in `running()`, in 'settled' and in its errors. @default the function's name */
+    /** Names the task in `running()`, in 'settled' and in its errors. At most 2 ** 20 characters. @default the function's name */
     label?: string | number | undefined;
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number | undefined;
-    /** The task is subject to `perKey`, together with the others of this key. */
+    /** The task is subject to `perKey`, together with the others of this key. At most 2 ** 20 characters. */
     key?: Key | null | undefined;
     /** How many slots the task takes: a whole number, up to the limit. @default 1 */
     weight?: number | undefined;

@@ -197,6 +197,7 @@ describe.each(Object.entries(BUNDLERS))(
 
       test('and with a loader, on the addon, though that is imported second', () => {
         const out = build(`${APP} console.log(Bagpipe.backend);`, true);
+        expect(fs.readdirSync(out)).toHaveLength(2);
         for (const env of [ENV, FORCED])
           expect(run(out, ['node', 'main.js'], env)).toBe(`native\n${APP_OUTPUT}`);
       });
