@@ -3,12 +3,13 @@
 // The public class. index.d.ts documents each member, and docs/architecture.md follows a `push`.
 
 const { builtin } = require('./lib/backend/builtin.js');
-const { Count, backend } = require('./lib/backend/index.js');
+const { loadBackend } = require('./lib/backend/index.js');
 const { Dispatcher, DISPATCHER } = require('./lib/core/dispatcher.js');
 const { expectFunction } = require('./lib/core/errors.js');
 const { readOptions, toSettings } = require('./lib/options/pipe-options.js');
-const { defineFields, freeSlot, runNow } = require('./lib/original/fields.js');
-const { noCallback, push } = require('./lib/tasks/callback-task.js');
+const { defineFields } = require('./lib/original/fields.js');
+const { Count } = require('./lib/scheduler/codes.js');
+const { CallbackTask, noCallback, push } = require('./lib/tasks/callback-task.js');
 
 const { EventEmitter } = builtin('node:events');
 
@@ -31,6 +32,7 @@ const mapIterables = lazy(() => require('./lib/map/to-iterable.js'));
 const permits = lazy(() => require('./lib/tasks/permit-task.js'));
 const promises = lazy(() => require('./lib/tasks/promise-task.js'));
 const shutdowns = lazy(() => require('./lib/core/shutdown.js'));
+const slots = lazy(() => require('./lib/original/slots.js'));
 
 const LINK = Symbol('link');
 
@@ -49,6 +51,20 @@ function shadow(pipe, name, value) {
   });
 }
 
+/** For a member that has no options, and must not seem to obey one. @param {unknown} options */
+function refuseOptions(options) {
+  if (typeof options === 'object') checks().memberOptions(options, []);
+}
+
+/** Unlike an async function, it adds no microtasks. @param {() => Promise<unknown>} work */
+function promising(work) {
+  try {
+    return work();
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
 class Bagpipe extends EventEmitter {
   /**
    * @param {unknown} limit
@@ -61,7 +77,7 @@ class Bagpipe extends EventEmitter {
     const isShared = (values.shared ?? null) !== null;
     const settings = toSettings(values);
     this[LINK] = isShared ? new (links().Link)(this, settings) : null;
-    this[DISPATCHER] = this[LINK]?.pipe ?? new Dispatcher(this, settings);
+    this[DISPATCHER] = this[LINK]?.dispatcher ?? new Dispatcher(this, settings);
   }
 
   /**
@@ -91,7 +107,11 @@ class Bagpipe extends EventEmitter {
   }
 
   _next() {
-    freeSlot(this[DISPATCHER]);
+    const dispatcher = this[DISPATCHER];
+    dispatcher.change(() => {
+      dispatcher.monitor.countFinish();
+      slots().freeSlot(dispatcher);
+    });
   }
 
   /**
@@ -99,7 +119,10 @@ class Bagpipe extends EventEmitter {
    * @param {unknown[]} args
    */
   run(method, args) {
-    runNow(this[DISPATCHER], method, args);
+    const dispatcher = this[DISPATCHER];
+    const task = CallbackTask.from(dispatcher, method, args);
+    dispatcher.scheduler.checkStack();
+    dispatcher.admit(task, dispatcher.scheduler.force(true));
   }
 
   /**
@@ -114,7 +137,7 @@ class Bagpipe extends EventEmitter {
   }
 
   static get backend() {
-    return backend.name;
+    return loadBackend().name;
   }
 
   /**
@@ -156,17 +179,21 @@ class Bagpipe extends EventEmitter {
     return permits().acquire(this[DISPATCHER], options);
   }
 
-  onIdle() {
-    return this[DISPATCHER].idleness.wait();
+  /** @param {unknown} [options] */
+  onIdle(options) {
+    return promising(() => refuseOptions(options) ?? this[DISPATCHER].idleness.wait());
   }
 
-  /** @param {unknown} limit */
-  onSizeLessThan(limit) {
-    try {
-      return this[DISPATCHER].onSizeLessThan(checks().positive('limit', limit));
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  /**
+   * @param {unknown} limit
+   * @param {unknown} [options]
+   */
+  onSizeLessThan(limit, options) {
+    return promising(
+      () =>
+        refuseOptions(options) ??
+        this[DISPATCHER].onSizeLessThan(checks().positive('limit', limit)),
+    );
   }
 
   /**
@@ -182,39 +209,42 @@ class Bagpipe extends EventEmitter {
     control().resume(this[DISPATCHER], options);
   }
 
-  clear() {
-    return control().clear(this[DISPATCHER]);
+  /** @param {unknown} [options] */
+  clear(options) {
+    return control().clear(this[DISPATCHER], options);
   }
 
   /** @param {unknown} [options] */
   stats(options) {
-    const key = checks().keyIn(options);
-    return key === undefined
-      ? control().stats(this[DISPATCHER])
-      : control().keyStats(this[DISPATCHER], key);
+    return control().stats(this[DISPATCHER], options);
   }
 
-  running() {
+  /** @param {unknown} [options] */
+  running(options) {
+    refuseOptions(options);
     return this[DISPATCHER].monitor.describeRunning();
   }
 
-  async ready() {
+  /** @param {unknown} [options] */
+  async ready(options) {
+    refuseOptions(options);
     await this[LINK]?.ready();
   }
 
-  async close() {
+  /** @param {unknown} [options] */
+  async close(options) {
+    refuseOptions(options);
     await this[DISPATCHER].idleness.wait();
     await this[LINK]?.disconnect();
   }
 
   /** @param {unknown} [options] */
-  async shutdown(options) {
-    await shutdowns().shutDown(this[DISPATCHER], options);
-    await this[LINK]?.disconnect();
+  shutdown(options) {
+    return shutdowns().shutDown(this[DISPATCHER], this[LINK], options);
   }
 
   get size() {
-    return this[DISPATCHER].read(Count.Waiting);
+    return this[DISPATCHER].scheduler.read(Count.Waiting);
   }
 
   set size(value) {
@@ -222,7 +252,7 @@ class Bagpipe extends EventEmitter {
   }
 
   get isPaused() {
-    return this[DISPATCHER].read(Count.IsPaused) === 1;
+    return this[DISPATCHER].scheduler.read(Count.IsPaused) === 1;
   }
 
   set isPaused(value) {
@@ -236,4 +266,15 @@ class Bagpipe extends EventEmitter {
   }
 }
 
+// Until a pipe has had a listener, its tasks need not look for one. `once` calls `on`.
+for (const name of /** @type {const} */ (['on', 'addListener', 'prependListener'])) {
+  /** @this {Bagpipe} @param {[string, () => void]} args */
+  function value(...args) {
+    this[DISPATCHER].monitor.noteListener();
+    return EventEmitter.prototype[name].apply(this, args);
+  }
+  Object.defineProperty(Bagpipe.prototype, name, { value, writable: true, configurable: true });
+}
+
 module.exports = Bagpipe;
+module.exports.Bagpipe = Bagpipe;

@@ -1,2 +1,2 @@
-// The class is the only export. Without this file, TypeScript would offer its statics as named ones.
-export { default } from './index.js';
+// Without this file, TypeScript would offer the statics of the class as named exports.
+export { default, default as Bagpipe } from './index.js';

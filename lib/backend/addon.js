@@ -8,8 +8,6 @@ const { findAddon, unavailable } = require('./binary.js');
 function loadAddon(subject) {
   const addon = findAddon((target) => require(`../../bagpipe.${target}.node`));
   if (addon === undefined) throw unavailable(subject);
-  // Loaded any sooner, it would fall back to WebAssembly.
-  require('./index.js').offerAddon(addon);
   return addon;
 }
 

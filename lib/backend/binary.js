@@ -11,14 +11,9 @@ const { platform, arch } = process;
 const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc', '-gnu'] };
 
 /**
- * What `register` in `src/node/mod.rs` adds to the exports that napi-rs declares.
- * @typedef {Record<'Op' | 'Verdict' | 'Reason' | 'Count' | 'Source' | 'Outcome' | 'Permit' | 'Flag' | 'Layout',
- *   Record<string, number>> & { call(): void, memory: SharedArrayBuffer, offset?: number }} Protocol
+ * What napi-rs declares, and what `register` in `src/node/mod.rs` adds.
+ * @typedef {typeof import('../binding') & { call(): void, memory: SharedArrayBuffer }} Addon
  */
-
-/** @typedef {typeof import('../binding') & Protocol} Addon */
-
-const forced = readSetting();
 
 // A bundle in the ES module format has no `__filename`, and the others have one that is not this file's.
 const isBundled =
@@ -32,7 +27,7 @@ let addon;
 let failure;
 let hasLooked = false;
 
-function readSetting() {
+function forcedBackend() {
   let value;
   try {
     value = process.env.BAGPIPE_BACKEND || undefined;
@@ -43,12 +38,23 @@ function readSetting() {
   throw new TypeError(`Expected BAGPIPE_BACKEND to be 'native' or 'wasm', but received '${value}'`);
 }
 
+/** @returns {((target: string) => Addon)[]} */
+function hiddenLoaders() {
+  if (isBundled) return [];
+  const hidden = builtin('node:module').createRequire(__filename);
+  return [
+    (target) => hidden(`../../bagpipe.${target}.node`),
+    (target) => hidden(`bagpipe-rs-${target}`),
+  ];
+}
+
 /**
- * Returns the addon, if these loaders or earlier ones have found it.
- * @param {((target: string) => Addon)[]} loaders
+ * Returns the addon, if it can be found now or has been before.
+ * @param {(target: string) => Addon} [visibleLoader] One that a bundler follows.
  */
-function findAddon(...loaders) {
-  if (forced === 'wasm') return undefined;
+function findAddon(visibleLoader) {
+  if (addon !== undefined || forcedBackend() === 'wasm') return addon;
+  const loaders = [...hiddenLoaders(), ...(visibleLoader ? [visibleLoader] : [])];
   for (const suffix of ABI_SUFFIXES[platform] ?? ['']) {
     for (const load of loaders) {
       hasLooked = true;
@@ -64,7 +70,7 @@ function findAddon(...loaders) {
 }
 
 function cause() {
-  if (forced === 'wasm') return 'BAGPIPE_BACKEND is `wasm`.';
+  if (forcedBackend() === 'wasm') return 'BAGPIPE_BACKEND is `wasm`.';
   if (addon) return 'a pipe was used before `bagpipe/native` or `bagpipe/fs` was imported.';
   if (failure) return failure.message;
   if (!hasLooked) return 'the bundle has no binary. To include it, import `bagpipe/native`.';
@@ -82,12 +88,4 @@ function unavailable(subject, remark) {
   return Object.assign(error, { code: 'ERR_BAGPIPE_NO_ADDON' });
 }
 
-if (!isBundled) {
-  const hidden = builtin('node:module').createRequire(__filename);
-  findAddon(
-    (target) => hidden(`../../bagpipe.${target}.node`),
-    (target) => hidden(`bagpipe-rs-${target}`),
-  );
-}
-
-module.exports = { forced, isBundled, findAddon, unavailable };
+module.exports = { forcedBackend, findAddon, unavailable };

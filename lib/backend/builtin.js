@@ -14,7 +14,6 @@ const REQUIRED = {
   'node:path': () => require('node:path'),
   'node:perf_hooks': () => require('node:perf_hooks'),
   'node:stream': () => require('node:stream'),
-  'node:timers': () => require('node:timers'),
   'node:timers/promises': () => require('node:timers/promises'),
   'node:util': () => require('node:util'),
   'node:util/types': () => require('node:util/types'),

@@ -1,81 +1,56 @@
 'use strict';
 
-// Chooses what runs the scheduler: the addon if it can be loaded, and otherwise WebAssembly.
+// Chooses what runs the scheduler: the addon if it can be loaded, and otherwise WebAssembly. The choice is made
+// once, at the first task, so that a bundle may import the addon after this file, and a startup snapshot needs neither.
 
-const { forced, isBundled, findAddon, unavailable } = require('./binary.js');
+const { needRoomForFirstOp } = require('../core/stack.js');
+const { Layout } = require('../scheduler/codes.js');
+const { findAddon, forcedBackend, unavailable } = require('./binary.js');
 
-/** @typedef {import('./binary.js').Addon} Addon */
+/**
+ * @typedef {object} Exports What the addon and `wasm.js` both have.
+ * @property {SharedArrayBuffer} memory The registers are in it, from `offset` on.
+ * @property {number} [offset]
+ * @property {() => void} call Carries out the op in the registers.
+ * @property {(owner: object) => number} open Makes a pipe's state, which lasts no longer than `owner`.
+ * @property {(owner: object) => void} [onDropped] Must be told when an op has dropped that state.
+ */
 
-const FORCED_NATIVE = 'BAGPIPE_BACKEND=native';
+/**
+ * @param {'native' | 'wasm'} name
+ * @param {Exports} exports
+ */
+function describe(name, { memory, offset = 0, call, open, onDropped }) {
+  const floats = new Float64Array(memory, offset, Layout.Floats);
+  const list = new Float64Array(memory, floats.byteOffset + floats.byteLength, Layout.List);
+  const ints = new Int32Array(memory, list.byteOffset + list.byteLength, Layout.Ints);
+  const text = new Uint16Array(memory, ints.byteOffset + ints.byteLength, Layout.Text);
+  return { floats, list, ints, text, call, open, onDropped, name };
+}
 
-let isInUse = false;
+/** It is empty until `loadBackend` has been called. */
+const backend = /** @type {ReturnType<typeof describe>} */ ({});
 
-/** @returns {Addon & Partial<Pick<typeof import('./wasm.js'), 'connect'>>} */
-function loadFirst() {
+function choose() {
+  needRoomForFirstOp();
   const addon = findAddon();
-  if (addon) return addon;
-  // A bundle may yet import the addon, so there the first pipe throws.
-  if (forced === 'native' && !isBundled) throw unavailable(FORCED_NATIVE);
+  if (addon) return describe('native', addon);
+  if (forcedBackend() === 'native') throw unavailable('BAGPIPE_BACKEND=native');
   try {
     if (!('WebAssembly' in globalThis)) throw new Error('it is disabled');
-    return /** @type {any} */ (require('./wasm.js'));
+    return describe('wasm', require('./wasm.js'));
   } catch (/** @type {any} */ error) {
     throw unavailable('The limiter', `WebAssembly is not available either: ${error.message}`);
   }
 }
 
-/** @param {Addon} exports */
-function backendOf({ memory, offset = 0, Layout, call, Pipe, EventLoop, realTime, countStuck }) {
-  // The registers, which carry the operands and the answer of `call`.
-  const integers = new Int32Array(memory, offset, Layout.Integers);
-  const numbers = new Float64Array(memory, offset + integers.byteLength, Layout.Numbers);
-  const time = new Float64Array(memory, numbers.byteOffset + numbers.byteLength, 1);
-  const text = new Uint16Array(memory, time.byteOffset + time.byteLength, Layout.Text);
-  const name = call === findAddon()?.call ? 'native' : 'wasm';
-  return { name, call, integers, numbers, time, text, Pipe, EventLoop, realTime, countStuck };
-}
-
-const first = loadFirst();
-const { Op, Verdict, Reason, Count, Source, Outcome, Permit, Flag, Layout } = first;
-
-/** Read its members at each use. In a bundle they change, if the addon is imported after this file. */
-const backend = backendOf(first);
-
-/**
- * Moves the limiter to the addon, unless it has been used already.
- * @param {Addon} addon
- */
-function offerAddon(addon) {
-  if (backend.name === 'wasm' && !isInUse) Object.assign(backend, backendOf(addon));
-}
+const loadBackend = () => (backend.name === undefined ? Object.assign(backend, choose()) : backend);
 
 /** @param {string} subject What needs the limiter itself to run on the addon. */
 function expectNative(subject) {
   const addon = findAddon();
-  if (backend.name === 'wasm' || addon === undefined) throw unavailable(subject);
+  if (addon === undefined || loadBackend().name === 'wasm') throw unavailable(subject);
   return addon;
 }
 
-/** @type {(...args: ConstructorParameters<Addon['Pipe']>) => import('../binding').Pipe} */
-function createPipe(owner, shared) {
-  if (forced === 'native') expectNative(FORCED_NATIVE);
-  isInUse = true;
-  return new backend.Pipe(owner, shared);
-}
-
-module.exports = {
-  Op,
-  Verdict,
-  Reason,
-  Count,
-  Source,
-  Outcome,
-  Permit,
-  Flag,
-  Layout,
-  backend,
-  createPipe,
-  connectWasm: first.connect,
-  offerAddon,
-  expectNative,
-};
+module.exports = { backend, loadBackend, expectNative };

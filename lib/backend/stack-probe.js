@@ -1,6 +1,6 @@
 'use strict';
 
-// Tells the WebAssembly back end how much of the stack is left, which the addon reads from an address.
+// Tells the WebAssembly back end whether the stack is deep, which the addon reads from an address.
 //
 // On entry to a function, an engine checks that its whole frame fits. So a function with a huge frame, which it
 // never fills, tests for that much room in a few nanoseconds. No compiler would keep such a frame, so the
@@ -11,7 +11,7 @@
 //     (if (i32.lt_s (local.get $more) (i32.const 0)) (then <get 1,000 vectors from a call, and pass them to another>))
 //     (if (local.get $more) (then (call $probe (i32.sub (local.get $more) (i32.const 1))))))
 
-const { postponed } = require('./postponed.js');
+const { nesting } = require('../core/stack.js');
 
 // Node's types do not declare it.
 const { Instance, Module } = /** @type {any} */ (globalThis).WebAssembly;
@@ -72,27 +72,39 @@ function fits(frames) {
 
 /** An engine with a larger stack is not probed further, since each frame takes time. */
 const MAX_FRAMES = 32;
-/** A waiting task is not started once this many are in use. */
-const MAX_FRAMES_IN_USE = 3;
+/** `SHALLOW` and `ROOM_TO_END` of `lib/core/stack.js`, in frames. */
+const [SHALLOW_FRAMES, ROOM_FRAMES] = [3, 4];
+/** Bun gives the probe its frame only once it has optimized the module, so tasks are counted too. */
+const MAX_NESTED_TASKS = 64;
 
-let framesToStart = 0;
+let framesWhenShallow = 0;
 let isMeasuring = false;
 
 function measure() {
   let frames = MAX_FRAMES;
   while (frames > 0 && !fits(frames)) frames--;
-  framesToStart = Math.max(frames - MAX_FRAMES_IN_USE, 1);
+  framesWhenShallow = Math.max(frames - SHALLOW_FRAMES, ROOM_FRAMES);
   isMeasuring = false;
 }
-// The first question may come from deep in the stack.
-measure();
 
-function isTooDeep() {
-  if (fits(framesToStart)) return false;
-  // The engine may have recompiled the probe with a larger frame, so count again from an empty stack.
-  if (!isMeasuring) postponed.push(() => Promise.resolve().then(measure));
+// The module may have been loaded from deep in the stack.
+measure();
+measureLater();
+
+function measureLater() {
+  if (!isMeasuring) Promise.resolve().then(measure);
   isMeasuring = true;
+}
+
+/** It throws if even the module's own frames might not fit, since an overflow there would stop an op halfway. */
+function isDeep() {
+  // Probing the whole stack is slow, and only tasks that start inside one another use it up bit by bit.
+  if (nesting.depth < MAX_NESTED_TASKS && fits(nesting.depth > 0 ? framesWhenShallow : ROOM_FRAMES))
+    return false;
+  probe(0);
+  // The engine may have recompiled the probe with a larger frame.
+  measureLater();
   return true;
 }
 
-module.exports = { probe, isTooDeep };
+module.exports = { isDeep };

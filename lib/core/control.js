@@ -3,118 +3,112 @@
 // What acts on a whole pipe from outside.
 
 const check = require('../options/checks.js');
-const { Op, Count, Verdict } = require('../backend/index.js');
+const { Count } = require('../scheduler/codes.js');
 const { abortError, copierOf, usageError } = require('./errors.js');
-const { checkStack } = require('./stack.js');
 
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
 
 /**
- * Makes a change of several steps, and then starts what it has made room for.
- * @param {Dispatcher} pipe
- * @param {() => void} work
- */
-function change(pipe, work) {
-  checkStack();
-  const steps = () => {
-    work();
-    pipe.advance();
-  };
-  pipe.finish(Verdict.None, steps, []);
-}
-
-/**
  * Whom a pause is for: one key, the pipe, or every pipe of its shared limit.
+ * @param {Dispatcher} dispatcher
  * @param {unknown} given
  */
-function scopeIn(given) {
-  const options = check.isAbsent(given) ? {} : check.options('options', given, ['key', 'shared']);
-  const key = check.optional(check.key, 'key', options.key, undefined);
+function targetIn({ settings }, given) {
+  const options = check.memberOptions(given, ['key', 'shared']);
+  const key = check.keyIn(options, settings.perKey.isLimited);
   const isShared = check.optional(check.boolean, 'shared', options.shared, false);
   if (isShared && key !== undefined) throw usageError('The pause of a `key` cannot be `shared`');
   return { key, isShared };
 }
 
-/**
- * @param {Dispatcher} pipe
- * @param {unknown} ms
- * @param {unknown} options
- */
-function pause(pipe, ms, options) {
-  const { key, isShared } = scopeIn(options);
+/** @type {(dispatcher: Dispatcher, ms: unknown, options: unknown) => void} */
+function pause(dispatcher, ms, options) {
+  const { key, isShared } = targetIn(dispatcher, options);
   // A process that died before its `resume` would stop all the others for good.
-  const operands = [(isShared ? check.finite : check.notNegative)('ms', ms)];
-  checkStack();
-  pipe.dispatch(pipe.scheduler.askAbout(Op.Pause, key, operands, Number(isShared)));
+  const millis = (isShared ? check.finite : check.notNegative)('ms', ms);
+  dispatcher.scheduler.checkStack();
+  dispatcher.dispatch(dispatcher.scheduler.setPause(key, isShared, millis));
+}
+
+/** @type {(dispatcher: Dispatcher, options: unknown) => void} */
+function resume(dispatcher, options) {
+  const { key, isShared } = targetIn(dispatcher, options);
+  dispatcher.scheduler.checkStack();
+  dispatcher.dispatch(dispatcher.scheduler.setPause(key, isShared, null));
 }
 
 /**
- * @param {Dispatcher} pipe
- * @param {unknown} options
+ * New limits for keys hold at once, also for the keys that have tasks.
+ * @param {Dispatcher} dispatcher
+ * @param {import('../options/pipe-options.js').Settings} settings
  */
-function resume(pipe, options) {
-  const { key, isShared } = scopeIn(options);
-  checkStack();
-  pipe.dispatch(pipe.scheduler.askAbout(Op.Resume, key, [], Number(isShared)));
+function configure(dispatcher, settings) {
+  const { scheduler } = dispatcher;
+  const { limits, limitsFor } = settings.perKey;
+  scheduler.checkStack();
+  if (limitsFor !== undefined && settings.perKey !== dispatcher.settings.perKey) {
+    const keys = new Set(dispatcher.entries.flatMap((task) => task?.options.key ?? []));
+    // `overrides` may throw, so it is asked about every key before any is changed.
+    const answers = Array.from(keys, (key) => ({ key, own: limitsFor(key) ?? limits }));
+    for (const { key, own } of answers) scheduler.setKeyLimits(key, own);
+  }
+  dispatcher.dispatch(scheduler.configure(settings));
+  if (dispatcher.idleness.maps !== null) require('../map/to-iterable.js').widenWindows(dispatcher);
 }
 
 /**
  * Callbacks may push, so every task leaves the queue before the first of them is told.
- * @param {Dispatcher} pipe
+ * @param {Dispatcher} dispatcher
+ * @param {string} [key]
  */
-const cancelWaiting = (pipe) =>
-  pipe.scheduler
-    .native()
-    .waitingTickets()
-    .map((ticket) => pipe.cancel(ticket));
+const cancelWaiting = (dispatcher, key) =>
+  dispatcher.scheduler.waitingTickets(key).map((ticket) => dispatcher.cancel(ticket));
 
 /**
- * @param {Dispatcher} pipe
- * @param {import('./dispatcher.js').Task[]} tasks
+ * @param {Dispatcher} dispatcher
+ * @param {import('./dispatcher.js').Entry[]} tasks
  * @param {Error & { code: string }} error Each task gets a copy, with its own key and label.
  * @param {import('./monitor.js').Ending} ending
  */
-function rejectAll(pipe, tasks, error, ending) {
+function rejectAll(dispatcher, tasks, error, ending) {
   const makeError = copierOf(error);
-  for (const task of tasks) pipe.deliver(task, () => task.reject(makeError(), ending, pipe));
-}
-
-/** @param {Dispatcher} pipe */
-function clear(pipe) {
-  const error = abortError('The pipe was cleared');
-  const count = pipe.read(Count.Waiting);
-  change(pipe, () => {
-    const [tasks, maps] = [cancelWaiting(pipe), pipe.idleness.openMaps()];
-    for (const map of maps) map.withdraw();
-    for (const map of maps) map.abort(error);
-    rejectAll(pipe, tasks, error, 'aborted');
-  });
-  return count;
-}
-
-/** @param {Dispatcher} pipe */
-function stats(pipe) {
-  const { totals, abandoned } = pipe.monitor;
-  return {
-    running: pipe.read(Count.Running),
-    waiting: pipe.read(Count.Waiting),
-    abandoned,
-    limit: pipe.read(Count.Limit),
-    started: pipe.read(Count.Started),
-    retried: pipe.read(Count.Retried),
-    finished: pipe.read(Count.Finished),
-    timedOut: pipe.read(Count.TimedOut) + totals.expired,
-    ...totals,
-  };
+  for (const task of tasks) dispatcher.deliver(task, () => task.reject(makeError(), ending));
 }
 
 /**
- * @param {Dispatcher} pipe
- * @param {string} key
+ * @param {Dispatcher} dispatcher
+ * @param {unknown} given
  */
-function keyStats({ scheduler }, key) {
-  scheduler.askAbout(Op.ReadKey, key, []);
-  return { running: scheduler.result(0), waiting: scheduler.result(1) };
+function clear(dispatcher, given) {
+  const key = check.keyIn(check.memberOptions(given, ['key']), true);
+  const error = abortError(key === undefined ? 'The pipe was cleared' : 'The key was cleared');
+  let tasks = [];
+  dispatcher.change(() => {
+    const maps = dispatcher.idleness
+      .openMaps()
+      .filter((map) => key === undefined || map.options.key === key);
+    tasks = cancelWaiting(dispatcher, key);
+    for (const map of maps) map.withdraw();
+    for (const map of maps) map.abort(error);
+    rejectAll(dispatcher, tasks, error, 'aborted');
+  });
+  return tasks.length;
 }
 
-module.exports = { change, pause, resume, cancelWaiting, rejectAll, clear, stats, keyStats };
+/**
+ * @param {Dispatcher} dispatcher
+ * @param {unknown} given
+ */
+function stats({ scheduler, monitor, settings }, given) {
+  const key = check.keyIn(check.memberOptions(given, ['key']), settings.perKey.isLimited);
+  if (key !== undefined) return scheduler.readKey(key);
+  return {
+    running: scheduler.read(Count.Running),
+    waiting: scheduler.read(Count.Waiting),
+    abandoned: monitor.abandoned,
+    limit: scheduler.read(Count.Limit),
+    ...monitor.totals,
+  };
+}
+
+module.exports = { configure, pause, resume, cancelWaiting, rejectAll, clear, stats };

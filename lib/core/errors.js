@@ -3,7 +3,7 @@
 // Errors are made here and not in Rust, so that `instanceof Error` holds inside a Jest sandbox.
 
 const { builtin } = require('../backend/builtin.js');
-const { Reason } = require('../backend/index.js');
+const { Reason } = require('../scheduler/codes.js');
 
 const INVALID = 'ERR_BAGPIPE_INVALID';
 const REFUSED = 'ERR_BAGPIPE_REFUSED';
@@ -19,12 +19,6 @@ function namedError(name, code, message) {
 
 /** @param {string} message */
 const abortError = (message) => namedError('AbortError', 'ABORT_ERR', message);
-
-const waitError = () =>
-  namedError('BagpipeWaitError', 'ERR_BAGPIPE_MAX_WAIT', 'The task did not start within `maxWait`');
-
-const refusalError = () =>
-  namedError('TooMuchAsyncCallError', REFUSED, 'Too much async call in queue');
 
 const closedError = (message = 'The pipe has been shut down') =>
   namedError('BagpipeClosedError', 'ERR_BAGPIPE_CLOSED', message);
@@ -45,19 +39,31 @@ function copierOf({ name, code, message, stack }) {
 }
 
 /**
- * The error of a task that the scheduler has turned away on arrival, and how that task has ended.
+ * The error of a task that the scheduler will never start, and how that task has ended.
  * @param {number} reason
- * @param {{ limit: unknown, quota: number, weight?: number, cost?: number }} facts
+ * @param {{ weight: number, cost: number }} task
+ * @param {unknown} [limit]
+ * @param {number} [quota]
  * @returns {[Error, 'refused' | 'expired' | 'failed']}
  */
-function rejection(reason, { limit, quota, weight = 1, cost = 1 }) {
+function rejection(reason, { weight, cost }, limit, quota) {
   switch (reason) {
     case Reason.QueueFull:
-      return [refusalError(), 'refused'];
+      return [
+        namedError('TooMuchAsyncCallError', REFUSED, 'Too much async call in queue'),
+        'refused',
+      ];
     case Reason.Closed:
       return [closedError(), 'refused'];
-    case Reason.MayNotWait:
-      return [waitError(), 'expired'];
+    case Reason.Expired:
+      return [
+        namedError(
+          'BagpipeWaitError',
+          'ERR_BAGPIPE_MAX_WAIT',
+          'The task did not start within `maxWait`',
+        ),
+        'expired',
+      ];
     case Reason.TooHeavy:
       return [invalid('weight', `at most the limit, ${limit}`, weight, RangeError), 'failed'];
     case Reason.TooCostly:
@@ -189,8 +195,6 @@ module.exports = {
   uncaught,
   namedError,
   abortError,
-  waitError,
-  refusalError,
   closedError,
   copierOf,
   rejection,

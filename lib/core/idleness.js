@@ -5,12 +5,12 @@
 // The scheduler knows when nothing runs or waits. But a callback that is still on the stack may push
 // more, and an open map will, so each of those holds the announcement back until it is done.
 
-const { Count } = require('../backend/index.js');
+const { Count } = require('../scheduler/codes.js');
 const { uncaught } = require('./errors.js');
 
 /**
  * @typedef {object} OpenMap
- * @property {() => void} wake It may have room to pull more.
+ * @property {{ key: string | undefined }} options
  * @property {() => void} withdraw Takes its items out of the queue, and runs none of the user's code.
  * @property {(reason: unknown) => void} abort Ends it at once.
  * @property {(error: unknown) => void} drop Fails it if it is waiting for a slot.
@@ -21,11 +21,11 @@ const { uncaught } = require('./errors.js');
 
 class Idleness {
   /**
-   * @param {import('node:events').EventEmitter} emitter
-   * @param {import('./scheduler.js').Scheduler} scheduler
+   * @param {import('./monitor.js').Monitor} monitor
+   * @param {import('../scheduler/client.js').Scheduler} scheduler
    */
-  constructor(emitter, scheduler) {
-    this.emitter = emitter;
+  constructor(monitor, scheduler) {
+    this.monitor = monitor;
     this.scheduler = scheduler;
     this.holds = 0;
     /** Whether work has ended that has not been announced. */
@@ -46,7 +46,8 @@ class Idleness {
   closeMap(map) {
     this.maps?.delete(map);
     this.noteEnd();
-    this.releaseAfterReactions();
+    this.holdForReactions();
+    this.release();
   }
 
   openMaps() {
@@ -61,12 +62,17 @@ class Idleness {
     if (--this.holds === 0 && this.isDue) this.announce();
   }
 
-  /** Releases after the reactions to a promise that was just settled, which are its callbacks. */
-  releaseAfterReactions() {
-    if (this.isDue) this.holdForReactions();
-    this.release();
+  /** @param {() => void} work */
+  holdDuring(work) {
+    this.hold();
+    try {
+      work();
+    } finally {
+      this.release();
+    }
   }
 
+  /** Holds until the reactions to a promise that was just settled have run. */
   holdForReactions() {
     if (!this.isWatched()) return;
     this.holds++;
@@ -80,7 +86,7 @@ class Idleness {
   }
 
   isWatched() {
-    return this.waiters !== null || this.emitter.listenerCount('idle') > 0;
+    return this.waiters !== null || this.monitor.isHeard('idle');
   }
 
   isIdle() {
@@ -92,7 +98,7 @@ class Idleness {
     if (!this.isWatched() || !this.isIdle()) return;
     for (const resolve of this.waiters ?? []) resolve();
     this.waiters = null;
-    this.emitter.emit('idle');
+    this.monitor.pipe.emit('idle');
   }
 
   /** @returns {Promise<void>} */

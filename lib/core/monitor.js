@@ -1,12 +1,14 @@
 'use strict';
 
-// Hears once of each task that is settled. The totals and the 'settled' events both come from that, so
-// they always agree. Tasks are timed only while somebody listens.
+// Keeps the totals of a pipe, and emits its events. It hears once of each task that is settled, so the totals
+// and the 'settled' events always agree.
 
 const { builtin } = require('../backend/builtin.js');
 const { backend } = require('../backend/index.js');
+const { countStuck } = require('../scheduler/client.js');
+const { Count } = require('../scheduler/codes.js');
 const { warnOfThrow } = require('./errors.js');
-const { RunningTasks } = require('./running-tasks.js');
+const { listenToProcess } = require('./process-events.js');
 
 const { channel } = builtin('node:diagnostics_channel');
 
@@ -35,9 +37,6 @@ const IS_DEBUGGING = Boolean(
 const MAX_NESTED_REFUSALS = 4;
 const POSTPONED_PER_TURN = 1000;
 
-/** Stands in for the record of a pushed task that started while nobody listened. */
-const UNKNOWN_PUSH = { details: () => ({ attempts: 1, ranMs: 0 }) };
-
 /** @type {Set<{ deref(): Monitor | undefined }>} Those whose tasks the warning at exit may name. */
 const busy = new Set();
 
@@ -46,55 +45,69 @@ const rounded = (ms) => (ms > 0 ? Math.floor(ms * 1000 + 0.5) / 1000 : 0);
 
 class Monitor {
   /**
-   * @param {import('node:events').EventEmitter} emitter
-   * @param {import('./scheduler.js').Scheduler} scheduler
+   * @param {import('node:events').EventEmitter} pipe
+   * @param {{ scheduler: import('../scheduler/client.js').Scheduler, runningTasks(): Described[] }} dispatcher
    */
-  constructor(emitter, scheduler) {
-    this.emitter = emitter;
-    this.scheduler = scheduler;
+  constructor(pipe, dispatcher) {
+    this.pipe = pipe;
+    this.dispatcher = dispatcher;
+    this.hasHadListener = false;
     /** @type {{ deref(): Monitor | undefined } | null} Its entry in `busy`. */
     this.reference = null;
     this.nesting = 0;
     /** @type {SettledEvent[] | null} */
     this.postponed = null;
     this.hasWarned = false;
-    this.totals = { failed: 0, expired: 0, refused: 0, aborted: 0 };
+    // prettier-ignore
+    this.totals = { started: 0, retried: 0, finished: 0, timedOut: 0, failed: 0, expired: 0, refused: 0, aborted: 0 };
     /** Promise tasks that still run, though their time is up. */
     this.abandoned = 0;
-    /** @type {RunningTasks<any>} */
-    this.running = new RunningTasks();
   }
 
+  noteListener() {
+    this.hasHadListener = true;
+  }
+
+  /** Each task asks several times, and `listenerCount` is slow. @param {string} event */
+  isHeard(event) {
+    return this.hasHadListener && this.pipe.listenerCount(event) > 0;
+  }
+
+  /** Whether tasks are timed, and reported as they are settled. */
   isOn() {
-    return this.listeners()?.settled !== undefined || CHANNEL.hasSubscribers || IS_DEBUGGING;
+    return this.isHeard('settled') || CHANNEL.hasSubscribers || IS_DEBUGGING;
   }
 
-  /**
-   * By event, if there are any. `listenerCount` is too slow for a test that each task makes several times, so
-   * this reads the fields of `EventEmitter` that Node's own streams read.
-   * @returns {Record<string, unknown> | undefined}
-   */
-  listeners() {
-    const emitter = /** @type {any} */ (this.emitter);
-    return emitter._eventsCount === 0 ? undefined : emitter._events;
+  emitFull() {
+    if (!this.isHeard('full')) return;
+    const length = this.dispatcher.scheduler.read(Count.Backlog);
+    if (length > 1) this.pipe.emit('full', length);
   }
 
-  /** Returns the time. Call it, and `noteStart`, right after the op, and only while this `isOn`. */
-  noteQueued() {
-    // A stuck pipe may be garbage. It is kept for the warning only while debugging.
+  /** A stuck pipe may be garbage. It is kept for the warning at exit only while debugging. */
+  noteBusy() {
     if (this.reference === null)
       busy.add((this.reference = IS_DEBUGGING ? { deref: () => this } : new WeakRef(this)));
-    return this.scheduler.stamp();
-  }
-
-  noteStart() {
-    return IS_DEBUGGING ? this.noteQueued() : this.scheduler.stamp();
   }
 
   noteIdle() {
     if (this.reference !== null) busy.delete(this.reference);
     this.reference = null;
-    if (!this.isOn()) this.scheduler.stopStamping();
+  }
+
+  /** @param {number} attempt */
+  countStart(attempt) {
+    this.totals.started++;
+    if (attempt > 1) this.totals.retried++;
+    if (IS_DEBUGGING) this.noteBusy();
+  }
+
+  countFinish() {
+    this.totals.finished++;
+  }
+
+  countTimeout() {
+    this.totals.timedOut++;
   }
 
   /** @param {1 | -1} change */
@@ -119,7 +132,7 @@ class Monitor {
    * @param {unknown} result
    */
   eventOf(task, outcome, result) {
-    const now = this.scheduler.now();
+    const now = this.dispatcher.scheduler.now();
     const { label, key, attempts, arrivedAt, startedAt = now, ranMs } = task.details();
     const runMs = ranMs + (now - startedAt);
     const waitMs = arrivedAt === undefined ? 0 : rounded(now - arrivedAt - runMs);
@@ -127,11 +140,10 @@ class Monitor {
     return { label, key, outcome, error, attempts, waitMs, runMs: rounded(runMs) };
   }
 
-  /** @param {SettledEvent | null} event */
+  /** @param {SettledEvent} event */
   publish(event) {
-    if (event === null) return;
     if (event.attempts === 0 && this.nesting >= MAX_NESTED_REFUSALS) return this.postpone(event);
-    const pipe = this.emitter;
+    const { pipe } = this;
     this.nesting++;
     try {
       if (CHANNEL.hasSubscribers) {
@@ -171,9 +183,9 @@ class Monitor {
 
   /** `pipe.running()`. */
   describeRunning() {
-    const now = this.scheduler.now();
-    return Array.from(this.running, ({ entry }) => {
-      const { label, key, attempts = 1, startedAt } = entry.details?.() ?? {};
+    const now = this.dispatcher.scheduler.now();
+    return this.dispatcher.runningTasks().map((task) => {
+      const { label, key, attempts, startedAt } = task.details();
       const ms = startedAt === undefined ? undefined : rounded(now - startedAt);
       return { label, key, attempt: attempts, ms };
     });
@@ -181,8 +193,9 @@ class Monitor {
 }
 
 // A process that runs out of work while tasks still wait has a bug, which would pass in silence.
-process.on('beforeExit', function warnIfStuck() {
-  const counts = backend.countStuck();
+listenToProcess('beforeExit', function warnIfStuck() {
+  if (backend.name === undefined) return;
+  const counts = countStuck();
   if (counts.waiting === 0 && !IS_DEBUGGING) return;
   const holders = [...busy].flatMap((reference) => reference.deref()?.describeRunning() ?? []);
   if (counts.waiting === 0 && holders.length === 0) return;
@@ -190,4 +203,4 @@ process.on('beforeExit', function warnIfStuck() {
   require('./exit-warning.js').warnOfExit(counts, holders);
 });
 
-module.exports = { Monitor, UNKNOWN_PUSH };
+module.exports = { Monitor };

@@ -1,23 +1,24 @@
 'use strict';
 
 // Instant tasks follow one another in microtasks, so a long map of them would keep timers and I/O from
-// ever running. The entries of many walks would do the same. This tells them when to let the event loop
-// turn. A map whose tasks wait for anything real is never held up, because the loop turns by itself.
+// ever running. The entries of many walks would do the same. This tells them when to yield to the event
+// loop. A map whose tasks wait for anything real is never held up, because the loop runs by itself.
 //
-// The clock and the wake come from the back end, so that no fake timer can stop them.
+// No fake timers replace `process.uptime` or `scheduler.yield`.
 
-const { EventLoop, realTime } = require('../backend/index.js').backend;
+const { builtin } = require('../backend/builtin.js');
 
-/** How long they run before they ask for a turn, and how much longer before they wait for it. */
+/** How long they run before they ask to hear from the event loop, and how much longer before they wait for it. */
 const ASK_AFTER_MS = 1;
 const WAIT_AFTER_MS = 4;
 /** While pulls are quick, the clock is read only once in this many. */
 const MAX_STRIDE = 16;
 
+const realTime = () => process.uptime() * 1000;
+
 class Pacer {
-  loop = new EventLoop(this);
-  isTurnAwaited = false;
-  /** When the loop last turned or, while a turn is awaited, when that was asked for. */
+  hasAsked = false;
+  /** When the event loop last answered or, while it has been asked, when that was. */
   since = realTime();
   lastReading = this.since;
   stride = 1;
@@ -29,23 +30,23 @@ class Pacer {
     const now = realTime();
     this.stride = now - this.lastReading < ASK_AFTER_MS ? Math.min(2 * this.stride, MAX_STRIDE) : 1;
     this.lastReading = now;
-    if (!this.isTurnAwaited && now - this.since > ASK_AFTER_MS) this.askForTurn();
-    const isOverdue = this.isTurnAwaited && now - this.since > WAIT_AFTER_MS;
+    if (now - this.since > ASK_AFTER_MS) this.ask();
+    const isOverdue = this.hasAsked && now - this.since > WAIT_AFTER_MS;
     this.countdown = isOverdue ? 0 : this.stride;
     return isOverdue;
   }
 
-  askForTurn() {
-    this.isTurnAwaited = true;
+  ask() {
+    if (this.hasAsked) return;
+    builtin('node:timers/promises')
+      .scheduler.yield()
+      .then(() => {
+        this.hasAsked = false;
+        this.since = realTime();
+        for (const waiter of this.waiters.splice(0)) waiter();
+      });
+    this.hasAsked = true;
     this.since = realTime();
-    this.loop.setAwaited(true);
-  }
-
-  wake() {
-    this.isTurnAwaited = false;
-    this.since = realTime();
-    this.loop.setAwaited(false);
-    for (const waiter of this.waiters.splice(0)) waiter();
   }
 }
 
@@ -58,9 +59,9 @@ const mustYield = () => --pacer.countdown <= 0 && pacer.isOverdue();
 const isOverdue = () => pacer.isOverdue();
 
 /** @param {(value: void) => void} callback It must not throw. */
-function afterTurn(callback) {
+function afterYield(callback) {
   pacer.waiters.push(callback);
-  if (!pacer.isTurnAwaited) pacer.askForTurn();
+  pacer.ask();
 }
 
-module.exports = { mustYield, isOverdue, afterTurn };
+module.exports = { mustYield, isOverdue, afterYield };

@@ -1,76 +1,49 @@
 'use strict';
 
-// Runs a task that has waited in the async context of its caller, without overflowing the stack.
+// Sees that neither a backlog nor a caught stack overflow ends the process, or strands a task.
 //
-// A task that calls back at once starts the next inside its own call, so a backlog of them nests. Past
-// MAX_DEPTH tasks, or when the scheduler says `TooDeep`, the work is deferred until the stack unwinds.
+// With each op, the back end knows cheaply whether the stack is *deep*: more than `SHALLOW` bytes below its top.
+// If it is not, there is room for anything. If it is, the op is turned back, and two rules hold:
+//
+// - A change begins only if a slow, exact test finds room to finish it. Otherwise it throws, with nothing done.
+// - No waiting task starts. Tasks that call back at once would nest without end, so the end of one is deferred
+//   until the stack has unwound.
 
-const { builtin } = require('../backend/builtin.js');
-const { Op, Verdict, Flag, Layout, backend, connectWasm } = require('../backend/index.js');
-const { raise, uncaught } = require('./errors.js');
+const { uncaught } = require('./errors.js');
+const { Scope } = require('./scope.js');
 
-const { AsyncResource, executionAsyncId } = builtin('node:async_hooks');
+const SHALLOW = 96 << 10;
+/** The 40 kB that V8 needs to compile a function, and our own frames. */
+const ROOM_TO_CHANGE = 64 << 10;
+/** With more, a chain of callbacks that each push the next task unwinds before any push fails. */
+const ROOM_TO_END = 96 << 10;
 
-const MAX_DEPTH = 64;
-const MIN_STACK_KB = 120;
-
-/** All pipes share the one stack. */
+/** All pipes share the one stack. `depth` counts the tasks on it that have waited. */
 const nesting = { depth: 0, deferred: /** @type {(() => void)[]} */ ([]), isDraining: false };
-
-/**
- * The second argument for `AsyncResource`, which is slow to work out its own. `Math.trunc` changes
- * nothing, but lets V8 store the id as a small integer.
- */
-const triggerId = () => Math.trunc(executionAsyncId());
-
-/** The async context in which it was made. */
-class Scope extends AsyncResource {
-  constructor() {
-    super('Bagpipe', triggerId());
-  }
-
-  /** Jest's `--detectOpenHandles` reports any resource that cannot say that it holds nothing open. */
-  hasRef() {
-    return false;
-  }
-}
-
-connectWasm?.(nesting, new Scope());
 
 /**
  * Throws a `RangeError` unless the stack has this much room, which a call with that many arguments tests.
  * @param {number} bytes
  */
-function testStack(bytes) {
+function needRoom(bytes) {
   Reflect.apply(Function.prototype, null, new Array(bytes / 8));
 }
 
-/** @param {number} op It was answered with `TestStack`, which says how much room it needs. */
-function repeatIfStackAllows(op) {
-  testStack(backend.integers[0] >>> Layout.TicketShift);
-  backend.integers[0] = op | Flag.StackTested;
-  backend.call();
-  return backend.integers[0];
-}
-
-/** Call it before a change of several steps, so that a stack overflow cannot stop that halfway. */
-function checkStack() {
-  backend.integers[0] = Op.CheckStack;
-  backend.call();
-  if ((backend.integers[0] & Layout.VerdictMask) === Verdict.TestStack)
-    repeatIfStackAllows(Op.CheckStack);
-}
-
-function hasStackRoom() {
+/** @param {number} bytes */
+function hasRoom(bytes) {
   try {
-    checkStack();
+    needRoom(bytes);
     return true;
   } catch {
     return false;
   }
 }
 
-const isNestedTooDeep = () => nesting.depth >= MAX_DEPTH;
+/** The first op sets the top of the stack, so every shallow call after it must have room. */
+function needRoomForFirstOp() {
+  const bytes = SHALLOW + ROOM_TO_END;
+  if (!hasRoom(bytes)) throw new RangeError(`bagpipe-rs needs ${bytes >> 10} kB of free stack`);
+}
 
 /**
  * Calls `work` in the present async context, when the outermost task that has waited returns. If there
@@ -81,32 +54,14 @@ function defer(work) {
   const scope = new Scope();
   const run = () => scope.runInAsyncScope(uncaught, null, work);
   if (nesting.depth > 0) nesting.deferred.push(run);
-  else Promise.resolve().then(() => isStackLargeEnough() && run());
+  else Promise.resolve().then(run);
 }
 
-let isStackTested = false;
-
-/** Call it on an empty stack. If that is too small for a task to end, deferring would go on for ever. */
-function isStackLargeEnough() {
-  try {
-    if (!isStackTested) testStack(MIN_STACK_KB << 10);
-    return (isStackTested = true);
-  } catch {
-    raise(new RangeError(`bagpipe-rs needs a stack of more than ${MIN_STACK_KB} kB`));
-    return false;
-  }
-}
-
-/**
- * @template Pipe
- * @param {{ scope: Scope, start(pipe: Pipe, permit: number, hasWaited: boolean): void }} task
- * @param {Pipe} pipe
- * @param {number} permit
- */
-function startNested(task, pipe, permit) {
+/** @param {{ scope: Scope | null, start(hasWaited: boolean): void }} task One that has waited, and so has a scope. */
+function startNested(task) {
   nesting.depth++;
   try {
-    task.scope.runInAsyncScope(task.start, task, pipe, permit, true);
+    /** @type {Scope} */ (task.scope).runInAsyncScope(task.start, task, true);
   } finally {
     nesting.depth--;
   }
@@ -123,13 +78,12 @@ function drain() {
 }
 
 module.exports = {
-  Scope,
-  triggerId,
-  testStack,
-  repeatIfStackAllows,
-  checkStack,
-  hasStackRoom,
-  isNestedTooDeep,
+  ROOM_TO_CHANGE,
+  ROOM_TO_END,
+  nesting,
+  needRoom,
+  hasRoom,
+  needRoomForFirstOp,
   defer,
   startNested,
 };

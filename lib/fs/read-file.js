@@ -6,7 +6,7 @@
 const { readFile: nodeReadFile, promises } = require('node:fs');
 const { FileReader } = require('../backend/addon.js').loadAddon('`bagpipe/fs`');
 const { expectFunction, invalid, raise } = require('../core/errors.js');
-const { Scope } = require('../core/stack.js');
+const { Scope } = require('../core/scope.js');
 const { nativePath } = require('./paths');
 const { scratch, systemError, Unpacker } = require('./unpack');
 const { algorithm } = require('./walk-options');

@@ -5,7 +5,7 @@
 
 const { Walker } = require('../backend/addon.js').loadAddon('`bagpipe/fs`');
 const { invalid, typeErrors } = require('../core/errors.js');
-const { afterTurn, isOverdue, mustYield } = require('../core/pacing.js');
+const { afterYield, isOverdue, mustYield } = require('../core/pacing.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { unpackEntries } = require('./entries');
 const { nativePath } = require('./paths');
@@ -28,7 +28,7 @@ function collectDeadBuffers(bytes) {
   } catch {
     // V8 has collected all that it can before it fails.
   }
-  return new Promise(afterTurn);
+  return new Promise(afterYield);
 }
 
 /** The batches of one walk. */
@@ -54,7 +54,7 @@ class Batches {
     try {
       if (this.lastBytes >= HUGE_BATCH) await collectDeadBuffers(this.lastBytes);
       if (!signal?.aborted && !this.isOver) await this.request();
-      while (isOverdue()) await new Promise(afterTurn);
+      while (isOverdue()) await new Promise(afterYield);
       if (signal?.aborted) throw signal.reason;
       const batch = this.native.take(scratch);
       if (batch.rootFailure) throw systemError(batch.rootFailure, batch.rootFailure.path);
@@ -119,7 +119,7 @@ class Walk {
   /** @returns {Promise<IteratorResult<Entry, undefined>>} */
   next() {
     if (this.#isExhausted()) return Promise.resolve({ value: undefined, done: true });
-    if (mustYield()) return new Promise(afterTurn).then(() => this.next());
+    if (mustYield()) return new Promise(afterYield).then(() => this.next());
     const value = this.#batches.options.signal?.aborted ? undefined : this.#entries.pop();
     if (value) return Promise.resolve({ value, done: false });
     return this.#load().then(() => this.next());

@@ -6,20 +6,23 @@
 // running or waiting pulls in any case, since that is the only way to learn that the input has ended.
 
 const { closedError, expectFunction, warnOfThrow } = require('../core/errors.js');
-const { afterTurn, mustYield } = require('../core/pacing.js');
-const { Scope } = require('../core/stack.js');
+const { afterYield, mustYield } = require('../core/pacing.js');
+const { Scope } = require('../core/scope.js');
 const check = require('../options/checks.js');
-const { TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
+const { TASK_KEYS, parseTaskOptions, resolveOptions } = require('../options/parse-task-options.js');
+const { taskOptions } = require('../options/task-options.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');
 const { Input } = require('./input.js');
 const { MapItem } = require('./item.js');
-const { Probe } = require('./probe.js');
+const { Placeholder } = require('./placeholder.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 /** @typedef {{ error: unknown } | null} Failure */
 
 const MAP_KEYS = [...TASK_KEYS, 'readAhead', 'settled', 'onProgress'];
 const DEFAULT_READ_AHEAD = 64;
+/** The most items of a collection that wait at once. That is about 600 MB. */
+const MAX_LOOK_AHEAD = 2 ** 20;
 
 /**
  * Yielding to the event loop depends on real time. This many items are exempt where that would surprise:
@@ -29,41 +32,54 @@ const UNPACED_ITEMS = 1024;
 
 /**
  * How many slots there are. It is `Infinity` if there is no limit, or the limit is 0.
- * @param {Dispatcher} pipe
+ * @param {Dispatcher} dispatcher
  */
-const capacityOf = ({ settings }) =>
-  settings.limit > 0 && !settings.disabled ? Math.ceil(settings.limit) : Infinity;
+const capacityOf = ({ settings: { limits, isDisabled } }) =>
+  limits.limit > 0 && !isDisabled ? Math.ceil(limits.limit) : Infinity;
 
-/** @param {Dispatcher} pipe Enough items to fill it once, within reason. */
-const turnOf = (pipe) => Math.min(capacityOf(pipe), DEFAULT_READ_AHEAD);
+/** @param {Dispatcher} dispatcher Enough items to fill the pipe once, within reason. */
+const batchOf = (dispatcher) => Math.min(capacityOf(dispatcher), DEFAULT_READ_AHEAD);
 
 /** @type {(value: unknown, item: unknown, index: number) => object} */
 const fulfilled = (value, item, index) => ({ status: 'fulfilled', value, item, index });
 
 class Feeder {
   /**
-   * @param {Dispatcher} pipe
+   * @param {Dispatcher} dispatcher
    * @param {unknown} iterable
    * @param {unknown} method
    * @param {any} given
    * @param {readonly string[]} known
    */
-  constructor(pipe, iterable, method, given, known) {
-    this.pipe = pipe;
+  constructor(dispatcher, iterable, method, given, known) {
+    this.dispatcher = dispatcher;
     this.input = new Input(iterable, this);
     this.method = expectFunction('fn', method);
     /** Only an item that has no other to wait behind is subject to `maxWait`. */
-    this.loneOptions = parseTaskOptions(given, pipe.policies, true, known);
-    this.options = this.loneOptions.withoutMaxWait();
+    this.loneOptions = parseTaskOptions(given, dispatcher.settings, true, known);
+    const hasMaxWait = this.loneOptions.maxWait !== undefined;
+    this.options = hasMaxWait
+      ? taskOptions({ ...this.loneOptions, maxWait: undefined })
+      : this.loneOptions;
     const readAhead = check.optional(check.count, 'readAhead', given?.readAhead, undefined);
-    this.readAhead = readAhead ?? this.defaultReadAhead();
+    const { key, priority } = this.options.varying ?? {};
+    /** Whether it pulls past any number of items that wait, to find the one that should start next. */
+    this.looksFar =
+      readAhead === undefined && (key ?? priority) !== undefined && this.holdsAllAnyway();
+    this.readAhead =
+      readAhead ?? (this.looksFar && priority ? MAX_LOOK_AHEAD : this.defaultReadAhead());
     /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
-    this.maxBuffered = readAhead || Math.max(this.readAhead, DEFAULT_READ_AHEAD);
+    this.maxBuffered = this.looksFar ? MAX_LOOK_AHEAD : readAhead || DEFAULT_READ_AHEAD;
     /** Whether a result is an entry that says how its item ended, and a failure is one such. */
     this.wantsEntries = check.optional(check.boolean, 'settled', given?.settled, false);
     this.onProgress = check.optional(expectFunction, 'onProgress', given?.onProgress, undefined);
     this.scope = new Scope();
-    this.probe = new Probe(pipe, this.options, this, turnOf(pipe));
+    this.placeholder = new Placeholder(
+      dispatcher,
+      this.options,
+      this,
+      this.looksFar ? 0 : batchOf(dispatcher),
+    );
     /** @type {MapItem[]} Those that are not settled, in no order. */
     this.items = [];
     this.pulled = 0;
@@ -93,7 +109,12 @@ class Feeder {
   defaultReadAhead() {
     const { varying } = this.options;
     if (varying?.key || varying?.priority) return DEFAULT_READ_AHEAD;
-    return this.pipe.isShared() ? turnOf(this.pipe) : 0;
+    return this.dispatcher.isShared() ? batchOf(this.dispatcher) : 0;
+  }
+
+  /** Whether every item and every result is in memory at once in any case. */
+  holdsAllAnyway() {
+    return false;
   }
 
   /** Whether the results have room for another item. */
@@ -125,10 +146,10 @@ class Feeder {
   open() {
     const { signal } = this.options;
     this.isOpen = true;
-    this.pipe.idleness.openMap(this);
+    this.dispatcher.idleness.openMap(this);
     if (signal?.aborted) return this.abort(signal.reason);
     if (signal) subscribe(signal, this);
-    if (this.pipe.isClosed) {
+    if (this.dispatcher.isClosed()) {
       this.stopPulling();
       this.cutShort();
       return this.closeInput();
@@ -144,15 +165,15 @@ class Feeder {
     this.isPumping = true;
     try {
       while (this.wantsItem() && !this.yields()) {
-        this.probe.reset();
+        this.placeholder.reset();
         this.input.pull();
       }
     } catch (error) {
       this.fail(error);
     }
-    this.probe.reset();
+    this.placeholder.reset();
     this.isPumping = false;
-    if (this.input.isDone && !this.isStopped) this.probe.leave();
+    if (this.input.isDone && !this.isStopped) this.placeholder.leave();
     if (this.items.length > 0 || !this.input.isDone || this.isStopped) return;
     if (this.inputFailure) return void this.fail(this.inputFailure.error);
     // An array may have grown since the shutdown began.
@@ -166,38 +187,26 @@ class Feeder {
     this.scope.runInAsyncScope(this.pump, this);
   }
 
-  /** Whether the next item would need just the slot of the last, and could be had at once. */
-  canRefill() {
-    return (
-      this.probe.isQueued() && this.options.isPlain && !this.options.varying && !this.input.isAsync
-    );
-  }
-
-  /** The short way from one item to the next, which leaves the probe in the queue. */
-  refill() {
-    const { pulled } = this;
-    this.probe.start();
-    if (this.pulled === pulled || this.isStopped) this.pipe.advance();
-  }
-
   wantsItem() {
     if (this.isStopped || this.isShuttingDown || this.isYielding) return false;
     if (!this.input.canPull() || !this.hasRoom()) return false;
     if (this.unstarted + this.retrying >= this.maxBuffered) return false;
-    if (this.readAhead > 0 || this.unstarted > 0) return this.unstarted < this.readAhead;
+    if (this.unstarted < this.readAhead) return true;
+    if (this.unstarted > 0 && !this.looksFar) return false;
     // Asking may start other tasks, which may stop this map.
-    if (this.items.length > 0) return this.probe.ask() && !this.isStopped && !this.isShuttingDown;
-    this.probe.leave();
+    if (this.items.length > 0)
+      return this.placeholder.ask() && !this.isStopped && !this.isShuttingDown;
+    this.placeholder.leave();
     return !this.isStopped && !this.isShuttingDown;
   }
 
-  /** Whether it has to let the event loop turn first. If so, it is pumped again afterwards. */
+  /** Whether it has to yield to the event loop first. If so, it is pumped again afterwards. */
   yields() {
-    if (this.pulled < UNPACED_ITEMS && (this.isOpening || this.pipe.scheduler.isOnHostTimers()))
+    if (this.pulled < UNPACED_ITEMS && (this.isOpening || this.dispatcher.scheduler.clock?.fake))
       return false;
     if (!mustYield()) return false;
     this.isYielding = true;
-    afterTurn(() => {
+    afterYield(() => {
       this.isYielding = false;
       this.wake();
     });
@@ -211,11 +220,9 @@ class Feeder {
     this.unstarted++;
     try {
       const common = item.position === 0 ? this.loneOptions : this.options;
-      const own = common.varying ? common.forArguments(item.args()) : common;
-      const { policies } = this.pipe;
-      const options = policies.shapesTasks ? own.under(policies) : own;
+      const options = resolveOptions(common, item, this.dispatcher.settings);
       // The user's functions among the options may have stopped the map.
-      if (!this.isStopped) item.submit(options, this.probe.takeArrival());
+      if (!this.isStopped) item.submit(options, this.placeholder.takeArrival());
     } catch (error) {
       item.fail(error, 'failed');
     }
@@ -269,9 +276,9 @@ class Feeder {
    * @param {MapItem} item
    * @param {unknown} reason
    */
-  onItemFailed({ item, index, isWaiting, attempt }, reason) {
+  onItemFailed({ item, index, isWaiting, attempts }, reason) {
     this.failed++;
-    if (isWaiting) this.onItemStarted(attempt === null);
+    if (isWaiting) this.onItemStarted(attempts === 0);
     if (this.wantsEntries) this.onResult(index, { status: 'rejected', reason, item, index });
     else if (this.isCutShort) this.onLateFailure(reason);
     else return void this.fail(reason);
@@ -297,7 +304,7 @@ class Feeder {
   stopPulling() {
     if (this.isStopped) return;
     this.isShuttingDown = true;
-    this.probe.withdraw();
+    this.placeholder.withdraw();
     if (this.input.mayHaveMore(this.pulled)) this.cutShort();
   }
 
@@ -325,13 +332,13 @@ class Feeder {
 
   /** @param {unknown} error The queue has been emptied, which fails a map that was waiting in it. */
   drop(error) {
-    if (this.probe.isQueued()) this.fail(error);
+    if (this.placeholder.isQueued()) this.fail(error);
   }
 
   withdraw() {
     if (this.isStopped) return;
     this.isStopped = true;
-    this.probe.withdraw();
+    this.placeholder.withdraw();
     for (const item of this.items) item.withdraw();
   }
 
@@ -352,7 +359,7 @@ class Feeder {
       item.interrupt(reason);
     }
     const closing = this.input.close();
-    this.pipe.advance();
+    this.dispatcher.advance();
     return closing;
   }
 
@@ -362,7 +369,7 @@ class Feeder {
     this.isOpen = false;
     if (this.options.signal) unsubscribe(this.options.signal, this);
     this.onEnd(this.firstFailure ?? failure);
-    this.pipe.idleness.closeMap(this);
+    this.dispatcher.idleness.closeMap(this);
   }
 }
 

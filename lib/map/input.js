@@ -4,7 +4,7 @@
 
 const { builtin } = require('../backend/builtin.js');
 const { invalid } = require('../core/errors.js');
-const { afterTurn } = require('../core/pacing.js');
+const { afterYield } = require('../core/pacing.js');
 
 const { isMap, isSet, isTypedArray } = builtin('node:util/types');
 
@@ -126,7 +126,7 @@ class Input {
     if (this.iterable instanceof builtin('node:stream').Readable) this.iterable.destroy();
     if (!this.isPulling) return this.callReturn();
     // An async generator begins its clean-up only when the pending pull ends, which may be never.
-    return Promise.race([this.callReturn(), new Promise(afterTurn)]);
+    return Promise.race([this.callReturn(), new Promise(afterYield)]);
   }
 
   /** As in a loop that throws, the error that closed the input outranks one from closing it. */

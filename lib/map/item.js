@@ -2,21 +2,19 @@
 
 // The task for one item of a map.
 
-const { Source } = require('../backend/index.js');
+const { Source } = require('../scheduler/codes.js');
 const { AsyncTask } = require('../tasks/async-task.js');
 
 /**
  * @typedef {object} Owner The map.
- * @property {import('../core/dispatcher.js').Dispatcher} pipe
+ * @property {import('../core/dispatcher.js').Dispatcher} dispatcher
  * @property {Function} method
  * @property {import('../options/task-options.js').TaskOptions} options
- * @property {import('../core/stack.js').Scope} scope
+ * @property {import('../core/scope.js').Scope} scope
  * @property {(isFirst: boolean) => void} onItemStarted
  * @property {() => void} onItemBackoff
  * @property {(item: MapItem, ending: import('../core/monitor.js').Ending, result: unknown) => void} onItemSettled
  * @property {() => void} pump
- * @property {() => boolean} canRefill
- * @property {() => void} refill
  */
 
 class MapItem extends AsyncTask {
@@ -27,7 +25,7 @@ class MapItem extends AsyncTask {
    * @param {number} position Among the map's unsettled items.
    */
   constructor(map, item, index, position) {
-    super(map.pipe, map.method, map.options, map.scope);
+    super(map.dispatcher, map.method, map.options, map.scope);
     this.map = map;
     this.item = item;
     this.index = index;
@@ -46,7 +44,7 @@ class MapItem extends AsyncTask {
    */
   submit(options, arrival) {
     this.options = options;
-    this.admit(this.pipe.submitWith(Source.MapItem, options, arrival));
+    this.admit(this.dispatcher.scheduler.submit(Source.MapItem, options, arrival));
   }
 
   args() {
@@ -71,16 +69,6 @@ class MapItem extends AsyncTask {
    */
   onSettled(ending, result) {
     this.map.onItemSettled(this, ending, result);
-  }
-
-  /**
-   * @param {number} permit
-   * @param {number} outcome
-   */
-  release(permit, outcome) {
-    const { map, pipe } = this;
-    if (!map.canRefill()) pipe.release(permit, outcome);
-    else if (pipe.releaseToMap(permit, outcome)) map.refill();
   }
 
   onBackoff() {

@@ -3,11 +3,7 @@
 // `map`: the results go into an array.
 
 const { withProperty } = require('../core/errors.js');
-const { checkStack } = require('../core/stack.js');
 const { Feeder, MAP_KEYS, fulfilled } = require('./feeder.js');
-
-/** About 7 MB of waiting items. */
-const PAST_HELD_KEYS = 10_000;
 
 class ArrayFeeder extends Feeder {
   /** @type {unknown[]} */
@@ -17,15 +13,8 @@ class ArrayFeeder extends Feeder {
   /** @type {(error: unknown) => void} */
   reject = () => {};
 
-  /**
-   * A key that is held for a time would soon have all the waiting items, and stall the others. An array
-   * and its results are in memory anyway, so the map can afford to look much further.
-   */
-  defaultReadAhead() {
-    const [{ perKey, retry }, { options }] = [this.pipe.policies, this];
-    const mayHoldKeys = perKey.rate ?? perKey.overridesFor ?? options.retry?.after ?? retry?.after;
-    const looksFar = mayHoldKeys && options.varying?.key && Array.isArray(this.input.iterable);
-    return looksFar ? PAST_HELD_KEYS : super.defaultReadAhead();
+  holdsAllAnyway() {
+    return this.input.total(0) !== undefined;
   }
 
   /** @param {unknown} value */
@@ -64,16 +53,16 @@ class ArrayFeeder extends Feeder {
 }
 
 /**
- * @param {import('../core/dispatcher.js').Dispatcher} pipe
+ * @param {import('../core/dispatcher.js').Dispatcher} dispatcher
  * @param {unknown} input
  * @param {unknown} method
  * @param {unknown} options
  * @returns {Promise<unknown[]>}
  */
-function map(pipe, input, method, options) {
-  checkStack();
+function map(dispatcher, input, method, options) {
+  dispatcher.scheduler.checkStack();
   return new Promise((resolve, reject) => {
-    const feeder = new ArrayFeeder(pipe, input, method, options, MAP_KEYS);
+    const feeder = new ArrayFeeder(dispatcher, input, method, options, MAP_KEYS);
     feeder.resolve = resolve;
     feeder.reject = reject;
     feeder.open();

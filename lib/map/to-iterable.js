@@ -3,7 +3,6 @@
 // `mapIterable`: the results wait in a bounded window until the consumer takes them.
 
 const { abortError, withProperty } = require('../core/errors.js');
-const { checkStack } = require('../core/stack.js');
 const check = require('../options/checks.js');
 const { Feeder, MAP_KEYS, capacityOf } = require('./feeder.js');
 
@@ -14,16 +13,42 @@ const KEYS = [...MAP_KEYS, 'ordered'];
 /** The window must have a bound, so a pipe with no limit counts as having this one. */
 const ASSUMED_LIMIT = 1024;
 
+/** @param {import('../core/dispatcher.js').Dispatcher} dispatcher */
+function windowLimitOf(dispatcher) {
+  const capacity = capacityOf(dispatcher);
+  return capacity === Infinity ? ASSUMED_LIMIT : capacity;
+}
+
+/** @type {WeakMap<object, Map<number, Set<IterableFeeder>>>} For each pipe, its maps by their `fullAt`. */
+const fullMaps = new WeakMap();
+
+/**
+ * Wakes the maps whose window has just become wider than it was when they filled it.
+ * @param {import('../core/dispatcher.js').Dispatcher} dispatcher
+ */
+function widenWindows(dispatcher) {
+  for (const [limit, maps] of [...(fullMaps.get(dispatcher) ?? [])]) {
+    for (const map of limit < windowLimitOf(dispatcher) ? [...maps] : []) {
+      map.noteFullAt(0);
+      map.wake();
+    }
+  }
+}
+
 class IterableFeeder extends Feeder {
   /**
-   * @param {import('../core/dispatcher.js').Dispatcher} pipe
+   * @param {import('../core/dispatcher.js').Dispatcher} dispatcher
    * @param {unknown} input
    * @param {unknown} method
    * @param {any} options
    */
-  constructor(pipe, input, method, options) {
-    super(pipe, input, method, options, KEYS);
+  constructor(dispatcher, input, method, options) {
+    super(dispatcher, input, method, options, KEYS);
     this.isOrdered = check.optional(check.boolean, 'ordered', options?.ordered, true);
+    /** The window is wider than the limit by this much, so that the map runs on past one slow item. */
+    this.slack = options?.readAhead ?? this.maxBuffered;
+    /** The limit at which the window was last full, or 0. */
+    this.fullAt = 0;
     /** @type {(Step | undefined)[]} Results in the order to yield them, from number `base` on. */
     this.steps = [];
     this.base = 0;
@@ -40,11 +65,22 @@ class IterableFeeder extends Feeder {
     this.lateFailure = undefined;
   }
 
-  /** The window is wider than the limit, so that the map runs on past one slow item. */
   hasRoom() {
-    const capacity = capacityOf(this.pipe);
-    const window = (capacity === Infinity ? ASSUMED_LIMIT : capacity) + this.maxBuffered;
-    return this.pulled - this.yielded < window;
+    const limit = windowLimitOf(this.dispatcher);
+    if (this.pulled - this.yielded < limit + this.slack) return true;
+    this.noteFullAt(limit);
+    return false;
+  }
+
+  /** @param {number} limit */
+  noteFullAt(limit) {
+    if (limit === this.fullAt) return;
+    const byLimit = fullMaps.get(this.dispatcher) ?? new Map();
+    fullMaps.set(this.dispatcher, byLimit);
+    const others = byLimit.get(this.fullAt);
+    if (others?.delete(this) && others.size === 0) byLimit.delete(this.fullAt);
+    if (limit > 0) byLimit.set(limit, (byLimit.get(limit) ?? new Set()).add(this));
+    this.fullAt = limit;
   }
 
   /** @param {unknown} value */
@@ -79,6 +115,7 @@ class IterableFeeder extends Feeder {
 
   /** @param {import('./feeder.js').Failure} failure */
   onEnd(failure) {
+    this.noteFullAt(0);
     this.hasEnded = true;
     this.failure = failure;
     this.serveReaders();
@@ -127,7 +164,7 @@ class IterableFeeder extends Feeder {
   /** @returns {Promise<Step>} */
   next() {
     if (!this.isOpen && !this.hasEnded) {
-      checkStack();
+      this.dispatcher.scheduler.checkStack();
       this.scope.runInAsyncScope(this.open, this);
     }
     const { signal } = this.options;
@@ -137,7 +174,7 @@ class IterableFeeder extends Feeder {
     }
     const step = this.takeStep();
     if (step === undefined) return new Promise((resolve) => this.readers.push(resolve));
-    if (!this.probe.isQueued()) this.wake();
+    if (!this.placeholder.isQueued()) this.wake();
     return Promise.resolve(step);
   }
 
@@ -168,4 +205,4 @@ function mapIterable(...args) {
   };
 }
 
-module.exports = { mapIterable };
+module.exports = { mapIterable, widenWindows };

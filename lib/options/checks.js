@@ -63,12 +63,11 @@ function atOnce(name, answer) {
  * @template {object} T
  * @param {T} option
  */
-const frozen = (option) =>
-  Object.freeze(
-    /** @type {T} */ (
-      Object.fromEntries(Object.entries(option).filter(([, value]) => value !== undefined))
-    ),
-  );
+function frozen(option) {
+  const copy = /** @type {T} */ ({});
+  for (const key in option) if (option[key] !== undefined) copy[key] = option[key];
+  return Object.freeze(copy);
+}
 
 /**
  * @param {string} name
@@ -128,7 +127,11 @@ function options(name, value, known) {
   if (typeof value !== 'object' || value === null) throw invalid(name, 'an object', value);
   for (const key in value) {
     if (known.includes(key) || key in Object.prototype) continue;
-    throw invalid(name, `an object with only ${known.join(', ')}`, key);
+    throw invalid(
+      name,
+      known.length > 0 ? `an object with only ${known.join(', ')}` : 'left out',
+      key,
+    );
   }
   return value;
 }
@@ -147,16 +150,27 @@ const optional = (check, name, value, fallback) =>
   isAbsent(value) ? fallback : check(name, value);
 
 /**
- * The key that a call is about, if it is not about the whole pipe.
- * @param {unknown} given
+ * The `key` among some options. `null`, or leaving it out, means no key.
+ * @param {Record<string, unknown>} given
+ * @param {boolean} isVital If so, `undefined` is an error, since it tends to be a header that was missing.
  */
-const keyIn = (given) =>
-  isAbsent(given)
-    ? undefined
-    : optional(key, 'key', options('options', given, ['key']).key, undefined);
+function keyIn(given, isVital) {
+  const value = given.key;
+  if (!isAbsent(value)) return key('key', value);
+  if (value === null || !isVital || !('key' in given)) return undefined;
+  throw invalid('key', 'a string or a number, or null for no key', value);
+}
+
+/**
+ * The options of a member, which may be left out.
+ * @param {unknown} given
+ * @param {readonly string[]} known
+ */
+const memberOptions = (given, known) => (isAbsent(given) ? {} : options('options', given, known));
 
 module.exports = {
   keyIn,
+  memberOptions,
   anyNumber,
   positive,
   notNegative,

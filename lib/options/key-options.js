@@ -4,51 +4,46 @@
 
 const { expectFunction } = require('../core/errors.js');
 const check = require('./checks.js');
-const { parseRate, windowsOf } = require('./rate-options.js');
+const { POLICY_KEYS, limitOptions, parsePolicies } = require('./limit-options.js');
+
+/** @typedef {import('./limit-options.js').LimitOptions} LimitOptions */
 
 /**
- * @typedef {object} KeyLimits
- * @property {number} [limit]
- * @property {number} [maxQueue]
- * @property {readonly import('./rate-options.js').Window[]} [rate]
+ * @typedef {object} PerKey
+ * @property {unknown} shown For `pipe.options`.
+ * @property {LimitOptions} limits
+ * @property {boolean} isLimited Whether a task without a key would escape any limit.
+ * @property {boolean} isFair
+ * @property {((key: string) => LimitOptions | undefined) | undefined} limitsFor From `overrides`.
  */
 
-/** @typedef {KeyLimits & { fair?: boolean, overridesFor?: (key: string) => KeyLimits | undefined }} PerKey */
-
-const LIMIT_KEYS = ['limit', 'rate', 'maxQueue'];
+const LIMIT_KEYS = ['limit', 'maxQueue', ...POLICY_KEYS];
 
 /**
  * @param {string} name
  * @param {Record<string, unknown>} given
  */
-const parseLimits = (name, { limit, rate, maxQueue }) => ({
-  limit: check.optional(check.positiveCount, `${name}.limit`, limit, undefined),
-  rate: parseRate(`${name}.rate`, rate),
-  maxQueue: check.optional(check.count, `${name}.maxQueue`, maxQueue, undefined),
-});
+const parseLimits = (name, given) =>
+  check.frozen({
+    limit: check.optional(check.positiveCount, `${name}.limit`, given.limit, undefined),
+    maxQueue: check.optional(check.count, `${name}.maxQueue`, given.maxQueue, undefined),
+    ...parsePolicies(`${name}.`, given),
+  });
+
+/** @param {ReturnType<typeof parseLimits>} parsed */
+const toLimits = (parsed) =>
+  limitOptions(parsed.limit ?? Infinity, parsed.maxQueue ?? Infinity, parsed);
 
 /**
- * @param {Function} overrides
- * @returns {PerKey['overridesFor']}
- */
-const checked = (overrides) => (key) => {
-  const name = 'perKey.overrides()';
-  const given = check.atOnce('perKey.overrides', overrides(key));
-  if (!given) return undefined;
-  const { limit, rate, maxQueue } = parseLimits(name, check.options(name, given, LIMIT_KEYS));
-  return { limit, rate: windowsOf(rate), maxQueue };
-};
-
-/**
- * Returns what `pipe.options` shows, and what it comes to.
  * @param {unknown} given
- * @returns {[unknown, PerKey]}
+ * @returns {PerKey}
  */
 function parsePerKey(given) {
-  if (typeof given !== 'object' || given === null)
-    return [given, { limit: check.optional(check.positiveCount, 'perKey', given, undefined) }];
-  const options = check.options('perKey', given, [...LIMIT_KEYS, 'fair', 'overrides']);
-  const limits = parseLimits('perKey', options);
+  const isNumber = typeof given !== 'object';
+  const options = isNumber
+    ? { limit: check.positiveCount('perKey', given) }
+    : check.options('perKey', given, [...LIMIT_KEYS, 'fair', 'overrides']);
+  const base = parseLimits('perKey', options);
   const fair = check.optional(check.boolean, 'perKey.fair', options.fair, undefined);
   const overrides = check.optional(
     expectFunction,
@@ -56,15 +51,21 @@ function parsePerKey(given) {
     options.overrides,
     undefined,
   );
-  return [
-    check.frozen({ ...limits, fair, overrides }),
-    {
-      ...limits,
-      rate: windowsOf(limits.rate),
-      fair,
-      overridesFor: overrides && checked(overrides),
-    },
-  ];
+
+  /** @param {string} key */
+  function limitsFor(key) {
+    const [name, own] = ['perKey.overrides()', check.atOnce('perKey.overrides', overrides?.(key))];
+    return own
+      ? toLimits({ ...base, ...parseLimits(name, check.options(name, own, LIMIT_KEYS)) })
+      : undefined;
+  }
+  return {
+    shown: isNumber ? given : check.frozen({ ...base, fair, overrides }),
+    limits: toLimits(base),
+    isLimited: Object.keys(base).length > 0 || overrides !== undefined,
+    isFair: fair === true,
+    limitsFor: overrides && limitsFor,
+  };
 }
 
 module.exports = { parsePerKey };

@@ -3,38 +3,39 @@
 // A pipe's options as the user gave them, and the settings that they come to. The original's options are
 // coerced, as they are there. Ours are checked.
 
-const { invalid } = require('../core/errors.js');
+const { POLICY_KEYS, limitOptions, parsePolicies } = require('./limit-options.js');
 
 /** @typedef {Record<string, unknown>} Values The options, with `limit` and `queueLength`. */
 
 /**
  * Times are in milliseconds, with `Infinity` for none.
  * @typedef {object} Settings
- * @property {number} limit
- * @property {boolean} disabled
- * @property {number} maxQueue
- * @property {number} timeout
- * @property {import('./pipe-policies.js').Policies} policies
  * @property {Values} given
+ * @property {import('./limit-options.js').LimitOptions} limits
+ * @property {import('./key-options.js').PerKey} perKey
+ * @property {boolean} isDisabled
+ * @property {number} timeout
+ * @property {number} maxWait
+ * @property {string | undefined} onTimeout
+ * @property {import('./retry-options.js').Retry | undefined} retry
+ * @property {boolean} countsCost Whether any window does, or any key's may.
  */
 
 const ORIGINAL_KEYS = ['disabled', 'refuse', 'ratio', 'timeout'];
-const POLICY_KEYS = ['rate', 'maxWait', 'perKey', 'retry', 'onTimeout', 'adaptive'];
-const KEYS = [...ORIGINAL_KEYS, ...POLICY_KEYS, 'shared'];
+const OUR_KEYS = [...POLICY_KEYS, 'perKey', 'maxWait', 'retry', 'onTimeout', 'shared'];
 
-/** @type {import('./pipe-policies.js').Policies} */
-const NO_POLICIES = {
-  maxWait: Infinity,
-  rate: undefined,
-  perKey: {},
-  retry: undefined,
-  onTimeout: undefined,
-  adaptive: undefined,
-  countsCost: false,
-  shapesTasks: false,
+/** @type {Settings['perKey']} */
+const NO_PER_KEY = {
+  shown: undefined,
+  limits: limitOptions(Infinity, Infinity),
+  isLimited: false,
+  isFair: false,
+  limitsFor: undefined,
 };
 
 /**
+ * The original ignores unknown and inherited keys, and so do we, unless one of our options shows that
+ * the program was written for us.
  * @param {any} given
  * @param {unknown} limit
  * @returns {Values}
@@ -43,65 +44,79 @@ function readOptions(given, limit) {
   /** @type {Values} */
   const values = {
     limit,
-    queueLength: undefined,
+    queueLength: 0,
     disabled: given === true,
     refuse: false,
     ratio: 1,
     timeout: null,
-    rate: given?.rate,
-    maxWait: given?.maxWait,
-    perKey: given?.perKey,
-    retry: given?.retry,
-    onTimeout: given?.onTimeout,
-    adaptive: given?.adaptive,
-    shared: given?.shared,
   };
-  if (given && given !== true) copyOriginalOptions(given, values);
+  if (given && given !== true) {
+    const ours = OUR_KEYS.filter((key) => key in Object(given));
+    for (const key of [...ORIGINAL_KEYS, ...ours]) {
+      if (Object.hasOwn(given, key) || (ours.length > 0 && key in given)) values[key] = given[key];
+    }
+    for (const key in given) {
+      if (ORIGINAL_KEYS.includes(key) || ours.includes(key) || key in Object.prototype) continue;
+      require('./unknown-options.js').reportUnknown(given, limit, ORIGINAL_KEYS, OUR_KEYS);
+      break;
+    }
+  }
   const slots = Number(limit) > 0 ? Math.max(Number(limit), 1) : Number(limit);
   values.queueLength = Math.round(slots * Number(values.ratio || 1));
   return values;
 }
 
 /**
- * The original ignores unknown and inherited keys, and so do we, unless one of our options shows that
- * the program was written for us. A misspelt limit would be no limit.
- * @param {any} given
- * @param {Values} values
+ * @param {Values} given
+ * @param {Settings} [old] Those that are being replaced.
+ * @returns {Settings}
  */
-function copyOriginalOptions(given, values) {
-  const ourKeys = KEYS.slice(ORIGINAL_KEYS.length);
-  const isForUs = ourKeys.some((key) => key in Object(given));
-  for (const key of ORIGINAL_KEYS) {
-    if (Object.hasOwn(given, key) || (isForUs && key in given)) values[key] = given[key];
-  }
-  for (const key in given) {
-    if (KEYS.includes(key) || key in Object.prototype) continue;
-    if (isForUs || ourKeys.some((ours) => ours.toLowerCase() === key.toLowerCase())) {
-      throw invalid('options', `an object with only ${KEYS.join(', ')}`, key);
-    }
-  }
+function toSettings(given, old) {
+  const { limit, disabled, refuse, queueLength, timeout } = given;
+  const settings = {
+    given,
+    limits: limitOptions(Number(limit), refuse ? Number(queueLength) : Infinity),
+    perKey: NO_PER_KEY,
+    isDisabled: Boolean(disabled),
+    // As for `setTimeout`: whole milliseconds, and 1 for anything less or not a number.
+    timeout: timeout ? Math.max(Math.trunc(Number(timeout)) || 1, 1) : Infinity,
+    maxWait: Infinity,
+    onTimeout: undefined,
+    retry: undefined,
+    countsCost: false,
+  };
+  for (const key in given) if (OUR_KEYS.includes(key)) return withOurOptions(settings, old);
+  return settings;
 }
 
 /**
- * @param {Values} values
+ * `given` gets frozen copies of the options that are objects, since a change inside one would go unnoticed.
+ * @param {Settings} settings
+ * @param {Settings} [old]
  * @returns {Settings}
  */
-function toSettings(values) {
-  const { timeout, rate, maxWait, perKey, retry, onTimeout, adaptive } = values;
-  let policies = NO_POLICIES;
-  if ((rate ?? maxWait ?? perKey ?? retry ?? onTimeout ?? adaptive) !== undefined) {
-    const [copies, parsed] = require('./pipe-policies.js').parsePolicies(values);
-    [values, policies] = [{ ...values, ...copies }, parsed];
-  }
+function withOurOptions(settings, old) {
+  const check = require('./checks.js');
+  const { given } = settings;
+  const policies = parsePolicies('', given);
+  const limits = limitOptions(settings.limits.limit, settings.limits.maxQueue, policies);
+  let perKey = old !== undefined && given.perKey === old.given.perKey ? old.perKey : NO_PER_KEY;
+  if (perKey === NO_PER_KEY && !check.isAbsent(given.perKey))
+    perKey = require('./key-options.js').parsePerKey(given.perKey);
+  const retry = check.isAbsent(given.retry)
+    ? undefined
+    : require('./retry-options.js').parseRetry(given.retry, false);
+  const shownRetry = retry && typeof given.retry === 'object' ? retry : given.retry;
   return {
-    limit: Number(values.limit),
-    disabled: Boolean(values.disabled),
-    maxQueue: values.refuse ? Number(values.queueLength) : Infinity,
-    // As for `setTimeout`: whole milliseconds, and 1 for anything less or not a number.
-    timeout: timeout ? Math.max(Math.trunc(Number(timeout)) || 1, 1) : Infinity,
-    policies,
-    given: values,
+    ...settings,
+    given: { ...given, ...policies, perKey: perKey.shown ?? given.perKey, retry: shownRetry },
+    limits,
+    perKey,
+    maxWait: check.optional(check.notNegative, 'maxWait', given.maxWait, Infinity),
+    onTimeout: check.optional(check.onTimeout, 'onTimeout', given.onTimeout, undefined),
+    retry,
+    countsCost: limits.countsCost || perKey.limits.countsCost || perKey.limitsFor !== undefined,
   };
 }
 
-module.exports = { ORIGINAL_KEYS, POLICY_KEYS, readOptions, toSettings };
+module.exports = { ORIGINAL_KEYS, OUR_KEYS, readOptions, toSettings };

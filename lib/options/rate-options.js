@@ -1,8 +1,9 @@
 'use strict';
 
-// Checks a `rate`: that of a pipe, of each key, or of one key.
+// The policy `rate`.
 
 const { invalid } = require('../core/errors.js');
+const { PolicyKind } = require('../scheduler/codes.js');
 const check = require('./checks.js');
 
 /** @typedef {{ limit: number, interval: number, counts?: string, burst?: number }} Window */
@@ -29,20 +30,23 @@ function parseWindow(name, given) {
 }
 
 /**
- * A frozen copy, since a change inside the user's own object would go unnoticed.
  * @param {string} name
  * @param {unknown} given
  */
-function parseRate(name, given) {
-  if (!Array.isArray(given)) return check.optional(parseWindow, name, given, undefined);
+function parse(name, given) {
+  if (!Array.isArray(given)) return parseWindow(name, given);
   const windows = check.atMost(name, given, MAX_WINDOWS);
   return Object.freeze(windows.map((window, index) => parseWindow(`${name}[${index}]`, window)));
 }
 
-/**
- * @param {ReturnType<typeof parseRate>} rate
- * @returns {readonly Window[] | undefined}
- */
-const windowsOf = (rate) => rate && ('limit' in rate ? [rate] : rate);
+/** @param {Window | Window[]} parsed */
+function encode(parsed) {
+  const [windows, numbers] = [Array.isArray(parsed) ? parsed : [parsed], [PolicyKind.Rate]];
+  if (windows.length === 0) return undefined;
+  numbers.push(windows.length);
+  for (const { limit, interval, counts, burst = 0 } of windows)
+    numbers.push(limit, interval, Number(counts === 'cost'), burst);
+  return { numbers, countsCost: windows.some(({ counts }) => counts === 'cost') };
+}
 
-module.exports = { parseRate, windowsOf };
+module.exports = { parse, encode };

@@ -1,19 +1,17 @@
 'use strict';
 
-// The original keeps its state in plain fields, which programs read and write, and has three methods
-// that act on them directly. Here the fields are accessors, own and enumerable as they are there.
+// The original keeps its state in plain fields, which programs read and write. Here the fields are
+// accessors, own and enumerable as they are there.
 
-const { Op, Count, Outcome, Permit, Verdict } = require('../backend/index.js');
 const { DISPATCHER } = require('../core/dispatcher.js');
 const { invalid, usageError } = require('../core/errors.js');
-const { checkStack, defer } = require('../core/stack.js');
 const {
   ORIGINAL_KEYS,
-  POLICY_KEYS,
+  OUR_KEYS,
   readOptions,
   toSettings,
 } = require('../options/pipe-options.js');
-const { CallbackTask } = require('../tasks/callback-task.js');
+const { Count } = require('../scheduler/codes.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 
@@ -21,51 +19,51 @@ const { CallbackTask } = require('../tasks/callback-task.js');
 
 const VIEWS = Symbol('views');
 
-/** @type {typeof import('./queue-view.js') | undefined} */
-let queueViews;
-
-/** @type {typeof import('./freed-slots.js') | undefined} */
-let freedSlots;
-
-const loadFinishFreed = () => (freedSlots ??= require('./freed-slots.js')).finishFreed;
-
-/** @param {Dispatcher} pipe */
-const viewQueue = (pipe) => new (queueViews ??= require('./queue-view.js')).QueueView(pipe);
+/** @param {Dispatcher} dispatcher */
+const viewQueue = (dispatcher) => new (require('./queue-view.js').QueueView)(dispatcher);
 
 /**
  * As in the original, whoever has the old array keeps what was in it.
- * @param {Dispatcher} pipe
+ * @param {Dispatcher} dispatcher
  * @param {unknown} wanted `null` and `undefined` are an empty array.
  * @param {Views} views
  */
-function assignQueue(pipe, wanted, views) {
+function assignQueue(dispatcher, wanted, views) {
   const entries = wanted ?? [];
   if (!Array.isArray(entries)) throw invalid('queue', 'an array', wanted);
   if (entries === views.queue?.proxy) return;
   views.queue?.detach();
   views.queue = undefined;
-  viewQueue(pipe).assign(entries);
+  viewQueue(dispatcher).assign(entries);
 }
 
 /**
  * Changes nothing if a value is not valid.
- * @param {Dispatcher} pipe
- * @param {Record<string, unknown>} changes
+ * @param {Dispatcher} dispatcher
+ * @param {Record<string, unknown>} values
  */
-const update = (pipe, changes) =>
-  pipe.configure(toSettings({ ...pipe.settings.given, ...changes }));
+function update(dispatcher, values) {
+  if ((values.shared ?? null) !== null)
+    throw usageError('`shared` can be given only to the constructor');
+  require('../core/control.js').configure(dispatcher, toSettings(values, dispatcher.settings));
+}
 
-/** @param {Dispatcher} pipe */
-function viewOptions(pipe) {
+/** @type {(dispatcher: Dispatcher, key: string, value: unknown) => void} */
+const updateOne = (dispatcher, key, value) =>
+  update(dispatcher, { ...dispatcher.settings.given, [key]: value });
+
+/** @param {Dispatcher} dispatcher */
+function viewOptions(dispatcher) {
   const view = {};
-  for (const key of [...ORIGINAL_KEYS, ...POLICY_KEYS]) {
+  for (const key of [...ORIGINAL_KEYS, ...OUR_KEYS]) {
     Object.defineProperty(view, key, {
       // The options of a pipe that uses no policy look just like the original's.
-      enumerable: ORIGINAL_KEYS.includes(key) || pipe.settings.given[key] !== undefined,
+      enumerable: ORIGINAL_KEYS.includes(key) || dispatcher.settings.given[key] !== undefined,
       configurable: true,
-      get: () => pipe.settings.given[key],
+      get: () => dispatcher.settings.given[key],
       set(value) {
-        update(pipe, { [key]: value });
+        // Not even `null` takes a pipe out of its shared limit.
+        updateOne(dispatcher, key, key === 'shared' && dispatcher.isShared() ? true : value);
         Object.defineProperty(view, key, { enumerable: true });
       },
     });
@@ -74,8 +72,8 @@ function viewOptions(pipe) {
 }
 
 /**
- * @param {(pipe: Dispatcher, views: Views) => unknown} read
- * @param {(pipe: Dispatcher, value: any, views: Views) => void} write
+ * @param {(dispatcher: Dispatcher, views: Views) => unknown} read
+ * @param {(dispatcher: Dispatcher, value: any, views: Views) => void} write
  * @returns {PropertyDescriptor & ThisType<{ [DISPATCHER]: Dispatcher, [VIEWS]: Views }>}
  */
 const field = (read, write) => ({
@@ -89,37 +87,28 @@ const field = (read, write) => ({
   },
 });
 
-/**
- * @param {Dispatcher} pipe
- * @param {unknown} slots
- */
-function overwriteActive(pipe, slots) {
-  const count = Number(slots);
-  checkStack();
-  const finishFreed = loadFinishFreed();
-  const before = pipe.read(Count.Running);
-  const answer = pipe.scheduler.askWith(Op.SetActive, count, 0);
-  finishFreed(pipe, answer, before - pipe.read(Count.Running), 'aborted');
-}
-
 const limit = field(
-  (pipe) => pipe.settings.given.limit,
-  (pipe, limit) => update(pipe, { limit }),
+  (dispatcher) => dispatcher.settings.given.limit,
+  (dispatcher, limit) => updateOne(dispatcher, 'limit', limit),
 );
-const active = field((pipe) => pipe.read(Count.Active), overwriteActive);
-const queue = field((pipe, views) => (views.queue ??= viewQueue(pipe)).proxy, assignQueue);
+const active = field(
+  (dispatcher) => dispatcher.scheduler.read(Count.Active),
+  (dispatcher, slots) => require('./slots.js').overwriteActive(dispatcher, Number(slots)),
+);
+const queue = field(
+  (dispatcher, views) => (views.queue ??= viewQueue(dispatcher)).proxy,
+  assignQueue,
+);
 const options = field(
-  (pipe, views) => (views.options ??= viewOptions(pipe)),
-  (pipe, given) => {
-    const { limit, queueLength } = pipe.settings.given;
-    const values = readOptions(given, limit);
-    if (values.shared) throw usageError('`shared` can be given only to the constructor');
-    update(pipe, { ...values, queueLength });
+  (dispatcher, views) => (views.options ??= viewOptions(dispatcher)),
+  (dispatcher, given) => {
+    const { limit, queueLength } = dispatcher.settings.given;
+    update(dispatcher, { ...readOptions(given, limit), queueLength });
   },
 );
 const queueLength = field(
-  (pipe) => pipe.settings.given.queueLength,
-  (pipe, queueLength) => update(pipe, { queueLength }),
+  (dispatcher) => dispatcher.settings.given.queueLength,
+  (dispatcher, queueLength) => updateOne(dispatcher, 'queueLength', queueLength),
 );
 
 /** @param {any} instance */
@@ -132,30 +121,4 @@ function defineFields(instance) {
   Object.defineProperty(instance, 'queueLength', queueLength);
 }
 
-/**
- * `pipe._next()`. On a pipe without a limit, what it ends is a task that holds no slot.
- * @param {Dispatcher} pipe
- */
-function freeSlot(pipe) {
-  const finishFreed = loadFinishFreed();
-  const answer = pipe.complete(
-    pipe.read(Count.Active) > 0 ? Permit.Slot : Permit.Unmetered,
-    Outcome.Fulfilled,
-  );
-  if (answer === Verdict.TooDeep) defer(() => freeSlot(pipe));
-  else finishFreed(pipe, answer, 1, 'fulfilled');
-}
-
-/**
- * `pipe.run(method, args)`.
- * @param {Dispatcher} pipe
- * @param {unknown} method
- * @param {unknown[]} args
- */
-function runNow(pipe, method, args) {
-  const task = CallbackTask.from(method, args);
-  checkStack();
-  pipe.admit(task, pipe.scheduler.ask(Op.Force, 1, 0));
-}
-
-module.exports = { defineFields, freeSlot, runNow };
+module.exports = { defineFields };

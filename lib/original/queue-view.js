@@ -1,41 +1,72 @@
 'use strict';
 
 // `pipe.queue`: behaves as the original's array of waiting tasks, for reading and for writing.
+//
+// A read looks at a snapshot of the tickets around an index. Every write comes down to `splice`, which makes a
+// part of the scheduler's queue agree with a list of entries.
 
-const { Op, Count, Flag } = require('../backend/index.js');
-const { change } = require('../core/control.js');
-const { abortError, invalid, usageError } = require('../core/errors.js');
+const { abortError, copierOf, invalid, usageError } = require('../core/errors.js');
+const { Count, Flag } = require('../scheduler/codes.js');
 const { CallbackTask } = require('../tasks/callback-task.js');
-const { QueueMirror, entryOf, isOfPromise } = require('./queue-mirror.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
-/** @typedef {import('./queue-mirror.js').Entry} Entry */
+/** @typedef {import('../tasks/task.js').Task} Task */
+/** @typedef {{ method: Function, args: unknown[] }} Entry */
 
-/** A longer `splice` is not followed in the mirror, since its items would overflow the stack. */
-const MAX_SPREAD = 1024;
+/** @type {WeakMap<Task, Entry>} So that `indexOf` and `filter` see the same entry each time. */
+const entries = new WeakMap();
+
+/** @type {WeakSet<Entry>} */
+const promiseEntries = new WeakSet();
 
 /** @type {WeakSet<object>} Assigning one of these drops single tasks, and no map, even if it is empty. */
 const filtered = new WeakSet();
 
+/** @param {Task} task */
+function entryOf(task) {
+  let entry = entries.get(task);
+  if (entry === undefined) entries.set(task, (entry = task.describe()));
+  if (!task.isPushed()) promiseEntries.add(entry);
+  return entry;
+}
+
 /** @param {string | symbol} key */
 const isIndex = (key) => typeof key === 'string' && `${Number(key) >>> 0}` === key;
 
+const dropError = () => abortError('The task was dropped from the queue');
+
 /**
- * A position as an array method takes it, which may count from the end.
- * @param {any} position
- * @param {number} length
+ * The array methods that write. Any other works through the traps, as generic array code does.
+ * @type {Record<string | symbol, (view: QueueView, ...args: any[]) => unknown>}
  */
-function clamp(position, length) {
-  const whole = Math.trunc(position) || 0;
-  return whole < 0 ? Math.max(length + whole, 0) : Math.min(whole, length);
-}
+const METHODS = Object.assign(
+  Object.create(null),
+  /** @satisfies {typeof METHODS} */ ({
+    shift: (view) => view.splice(0, 1, [])[0],
+    pop: (view) => view.splice(Math.max(view.length - 1, 0), view.length, [])[0],
+    push: (view, ...items) => view.insert(view.length, items),
+    unshift: (view, ...items) => view.insert(0, items),
+    splice(view, ...args) {
+      const [{ length }, from] = [view, Math.trunc(args[0]) || 0];
+      const start = from < 0 ? Math.max(length + from, 0) : Math.min(from, length);
+      const count = args.length === 1 ? length : Math.max(Math.trunc(args[1]) || 0, 0);
+      return view.splice(start, start + count, args.slice(2));
+    },
+    sort: (view, compare) => view.rewrite((all) => all.sort(compare)),
+    reverse: (view) => view.rewrite((all) => all.reverse()),
+    filter(view, ...args) {
+      const kept = Reflect.apply(Array.prototype.filter, view.proxy, args);
+      filtered.add(kept);
+      return kept;
+    },
+  }),
+);
 
 class QueueView {
-  /** @param {Dispatcher} pipe */
-  constructor(pipe) {
-    this.pipe = pipe;
-    /** @type {WeakRef<QueueMirror> | undefined} Weak, or it would keep tasks that are long done. */
-    this.lastMirror = undefined;
+  /** @param {Dispatcher} dispatcher */
+  constructor(dispatcher) {
+    this.dispatcher = dispatcher;
+    this.snapshot = { revision: -1, start: 0, tickets: /** @type {number[]} */ ([]) };
     /** @type {Entry[]} */
     this.target = [];
     this.traps = this.makeTraps();
@@ -43,108 +74,106 @@ class QueueView {
   }
 
   get length() {
-    return this.pipe.read(Count.Queued);
-  }
-
-  get mirror() {
-    let mirror = this.lastMirror?.deref();
-    if (!mirror) this.lastMirror = new WeakRef((mirror = new QueueMirror(this.pipe)));
-    return mirror;
+    return this.dispatcher.scheduler.read(Count.Queued);
   }
 
   /** @param {number} index */
   at(index) {
-    return index >= 0 && index < this.length ? this.mirror.read(index + 1)[index] : undefined;
+    const { scheduler } = this.dispatcher;
+    const { revision } = this.snapshot;
+    let { start, tickets } = this.snapshot;
+    if (revision !== scheduler.revision || !(index - start in tickets)) {
+      if (index >= this.length) return undefined;
+      // Doubling the reach keeps both a peek and a loop over the indices cheap.
+      const reach = revision === scheduler.revision ? 2 * tickets.length : 1;
+      start = Math.max(index - reach, 0);
+      tickets = scheduler.queuedTickets(start, index + reach + 1);
+      this.snapshot = { revision: scheduler.revision, start, tickets };
+    }
+    return entryOf(this.dispatcher.entry(tickets[index - start]));
+  }
+
+  /** @type {(start: number, end: number) => Task[]} */
+  tasks(start, end) {
+    const { dispatcher } = this;
+    return dispatcher.scheduler.queuedTickets(start, end).map((ticket) => dispatcher.entry(ticket));
   }
 
   /**
-   * Every write comes down to this. Entries that are removed and put back keep their tasks.
+   * Returns the entries that were there. Those that are among `items` keep their tasks.
    * @param {number} start
    * @param {number} end
    * @param {Entry[]} items
-   * @returns {void}
    */
   splice(start, end, items) {
-    const { pipe, length } = this;
-    if (pipe.isClosed) {
-      // Nothing waits, and each new task is refused.
-      const tasks = items.map((entry) => CallbackTask.from(entry?.method, entry?.args ?? []));
-      return change(pipe, () => tasks.forEach((task, index) => this.enqueue(task, items[index])));
-    }
-    const isFifo = pipe.read(Count.IsFifo) === 1;
-    if (items.length > 0 && end < length && !isFifo) {
-      // Among keys and priorities, a task can be moved only to the back.
-      return this.splice(start, length, items.concat(this.mirror.read().slice(end)));
-    }
-    const tickets = pipe.scheduler.native().queuedTickets(start, end + 1);
-    const next = end < length ? /** @type {number} */ (tickets.pop()) : -1;
-    const removed = new Map(tickets.map((ticket) => [entryOf(pipe.store.get(ticket)), ticket]));
-    const leftOut = new Set(tickets);
-    const order = Array.from(items, (entry) => {
-      const ticket = removed.get(entry);
-      if (ticket !== undefined && leftOut.delete(ticket)) return ticket;
-      if (isOfPromise(entry)) throw usageError('A promise task cannot be put in `queue` again');
-      return CallbackTask.from(entry?.method, entry?.args ?? []);
+    const { dispatcher } = this;
+    const { scheduler } = dispatcher;
+    // Among keys and priorities, a task can be moved only to the back, so those behind are moved too.
+    const movesRest = items.length > 0 && scheduler.read(Count.IsFifo) === 0;
+    const old = this.tasks(start, movesRest ? Infinity : end + 1);
+    const behind = old.splice(end - start);
+    const leftOut = new Map(old.map((task) => [entryOf(task), task]));
+    const removed = [...leftOut.keys()];
+    const wanted = Array.from(items, (entry) => {
+      const task = leftOut.get(entry) ?? this.taskFor(entry);
+      leftOut.delete(entry);
+      return task;
     });
-    /** @type {import('../core/dispatcher.js').Task[]} */
-    let dropped = [];
-    const move = () => {
-      dropped = Array.from(leftOut, (ticket) => pipe.cancel(ticket));
-      order.forEach((task, index) => {
-        const ticket = typeof task === 'number' ? task : this.enqueue(task, items[index]);
-        pipe.scheduler.ask(Op.MoveBefore, ticket, next);
-      });
-    };
-    change(pipe, () => {
-      if ((isFifo || items.length === 0) && items.length <= MAX_SPREAD) {
-        this.mirror.follow(end, (entries) => {
-          move();
-          entries.splice(start, end - start, ...items);
-        });
-      } else {
-        move();
+    const next = movesRest ? -1 : (behind[0]?.ticket ?? -1);
+    this.drop([...leftOut.values()], () => {
+      for (const task of movesRest ? wanted.concat(behind) : wanted) {
+        // Nothing may start before the whole change is made.
+        if (task.ticket < 0) dispatcher.admit(task, scheduler.force(false) & ~Flag.More);
+        if (task.ticket >= 0) scheduler.moveBefore(task.ticket, next);
       }
-      this.tell(dropped);
+    });
+    return removed;
+  }
+
+  /** @param {Entry} entry */
+  taskFor(entry) {
+    if (promiseEntries.has(entry))
+      throw usageError('A promise task cannot be put in `queue` again');
+    const task = CallbackTask.from(this.dispatcher, entry?.method, entry?.args ?? []);
+    entries.set(task, entry);
+    return task;
+  }
+
+  /**
+   * @param {Task[]} tasks
+   * @param {() => void} meanwhile Called when they have left the queue, and before they are told.
+   */
+  drop(tasks, meanwhile) {
+    const { dispatcher } = this;
+    dispatcher.change(() => {
+      for (const task of tasks) dispatcher.cancel(task.ticket);
+      meanwhile();
+      /** @type {(() => Error) | undefined} Most dropped tasks need no error, which is slow to make. */
+      let copy;
+      for (const task of tasks) task.drop(() => (copy ??= copierOf(dropError()))());
     });
   }
 
-  /**
-   * @param {CallbackTask} task
-   * @param {Entry} entry
-   */
-  enqueue(task, entry) {
-    entryOf(task, entry);
-    const answer = this.pipe.scheduler.ask(Op.Force, 0, 0);
-    // Nothing may start before the whole change is made.
-    this.pipe.admit(task, answer & ~Flag.More);
-    return task.ticket;
+  /** @type {(index: number, items: Entry[]) => number} */
+  insert(index, items) {
+    const length = this.length + items.length;
+    this.splice(index, index, items);
+    return length;
   }
 
-  /**
-   * As in the original, a pushed task that is dropped is not told. A promise must still be settled.
-   * @param {import('../core/dispatcher.js').Task[]} dropped
-   */
-  tell(dropped) {
-    const { pipe } = this;
-    for (const task of dropped) {
-      if (task instanceof CallbackTask)
-        task.report(pipe, 'aborted', pipe.monitor.isOn() && task.tag(dropError()));
-      else task.reject(dropError(), 'aborted', pipe);
-    }
+  /** @param {(all: Entry[]) => Entry[]} change */
+  rewrite(change) {
+    this.splice(0, this.length, change(this.tasks(0, Infinity).map(entryOf)));
+    return this.proxy;
   }
 
   /** @param {unknown} length */
   truncate(length) {
     if (!(Number(length) >= 0)) throw invalid('queue.length', '0 or more', length, RangeError);
-    const { pipe } = this;
-    const tickets = pipe.scheduler
-      .native()
-      .queuedTickets(Math.min(Number(length), this.length), this.length);
-    change(pipe, () => {
-      const dropped = tickets.map((ticket) => pipe.cancel(ticket));
-      if (Number(length) === 0) for (const map of pipe.idleness.openMaps()) map.drop(dropError());
-      this.tell(dropped);
-    });
+    const maps = Number(length) === 0 ? this.dispatcher.idleness.openMaps() : [];
+    this.drop(this.tasks(Number(length), Infinity), () =>
+      maps.forEach((map) => map.drop(dropError())),
+    );
   }
 
   /**
@@ -154,76 +183,13 @@ class QueueView {
    * @param {Entry} entry
    */
   set(index, entry) {
-    const entries = this.mirror.read();
-    const [old, start] = [entries[index], Math.min(index, entries.length)];
-    const from = entries[index + 1] === entry ? index + 1 : entries.indexOf(entry);
-    if (from === -1 || !old) return this.splice(start, start + (old ? 1 : 0), [entry]);
-    if (from !== index) this.swap(Math.min(from, index), Math.max(from, index));
-  }
-
-  /**
-   * @param {number} low
-   * @param {number} high
-   */
-  swap(low, high) {
-    const { pipe, mirror } = this;
-    if (pipe.read(Count.IsFifo) === 0) {
-      const [first, ...rest] = mirror.read().slice(low, high + 1);
-      return this.splice(low, high + 1, [...rest.splice(-1), ...rest, first]);
-    }
-    const [first] = pipe.scheduler.native().queuedTickets(low, low + 1);
-    const [second, next = -1] = pipe.scheduler.native().queuedTickets(high, high + 2);
-    mirror.follow(high + 1, (entries) => {
-      pipe.scheduler.ask(Op.MoveBefore, second, first);
-      pipe.scheduler.ask(Op.MoveBefore, first, next);
-      [entries[low], entries[high]] = [entries[high], entries[low]];
-    });
-  }
-
-  /**
-   * Runs an array method at the speed of a real array.
-   * @param {string | symbol} name
-   * @param {any[]} args
-   */
-  callMethod(name, args) {
-    const { length } = this;
-    /** @type {(start: number, end: number, items: Entry[]) => Entry[]} */
-    const replace = (start, end, items) => {
-      const removed = this.mirror.read(end).slice(start, end);
-      this.splice(start, end, items);
-      return removed;
-    };
-    switch (name) {
-      case 'at':
-        return this.at(args[0] < 0 ? length + Math.trunc(args[0]) : Math.trunc(args[0]) || 0);
-      case 'shift':
-        return replace(0, Math.min(1, length), [])[0];
-      case 'pop':
-        return replace(Math.max(length - 1, 0), length, [])[0];
-      case 'push':
-      case 'unshift':
-        this.splice(name === 'push' ? length : 0, name === 'push' ? length : 0, args);
-        return length + args.length;
-      case 'splice': {
-        const start = clamp(args[0], length);
-        const count = args.length === 1 ? length : Math.max(Math.trunc(args[1]) || 0, 0);
-        return replace(start, Math.min(start + count, length), args.slice(2));
-      }
-      case 'sort':
-      case 'reverse':
-      case 'fill':
-      case 'copyWithin':
-        replace(0, length, Reflect.apply([][name], [...this.mirror.read()], args));
-        return this.proxy;
-      default: {
-        // A callback with three parameters, or with `...rest` alone, may write to the array.
-        const mayWrite = typeof args[0] === 'function' && ![1, 2].includes(args[0].length);
-        const array = mayWrite ? this.proxy : this.mirror.read();
-        const result = Reflect.apply(Reflect.get(Array.prototype, name), array, args);
-        if (name === 'filter') filtered.add(result);
-        return result;
-      }
-    }
+    const from = this.at(index + 1) === entry ? index + 1 : this.proxy.indexOf(entry);
+    if (from === -1 || index >= this.length)
+      return void this.splice(Math.min(index, this.length), index + 1, [entry]);
+    const [low, high] = [Math.min(from, index), Math.max(from, index)];
+    const part = this.tasks(low, high + 1).map(entryOf);
+    [part[0], part[high - low]] = [part[high - low], part[0]];
+    this.splice(low, high + 1, part);
   }
 
   /**
@@ -232,12 +198,12 @@ class QueueView {
    */
   assign(wanted) {
     if (wanted.length === 0 && !filtered.has(wanted)) this.truncate(0);
-    else this.splice(0, this.length, [...wanted]);
+    else this.splice(0, this.length, wanted);
   }
 
   /** Turns the view into a plain array of what waits now. */
   detach() {
-    for (const entry of this.mirror.read()) this.target.push(entry);
+    for (const task of this.tasks(0, Infinity)) this.target.push(entryOf(task));
     for (const trap in this.traps) Reflect.deleteProperty(this.traps, trap);
   }
 
@@ -253,9 +219,9 @@ class QueueView {
       get: (_, key, receiver) => {
         if (key === 'length') return this.length;
         if (isIndex(key)) return this.at(Number(key));
-        if (!NATIVE_METHODS.has(key) || Object.hasOwn(target, key))
+        if (!(key in METHODS) || Object.hasOwn(target, key))
           return Reflect.get(target, key, receiver);
-        return (/** @type {unknown[]} */ ...args) => this.callMethod(key, args);
+        return (/** @type {unknown[]} */ ...args) => METHODS[key](this, ...args);
       },
       set: (_, key, value) => {
         if (key === 'length') this.truncate(value);
@@ -274,17 +240,5 @@ class QueueView {
     };
   }
 }
-
-/** The standard methods of an array. One that a library has added must see the view as its `this`. */
-const NATIVE_METHODS = new Set(
-  Reflect.ownKeys(Array.prototype).filter((key) => {
-    const { value } = Reflect.getOwnPropertyDescriptor(Array.prototype, key) ?? {};
-    return (
-      key !== 'constructor' && typeof value === 'function' && `${value}`.includes('[native code]')
-    );
-  }),
-);
-
-const dropError = () => abortError('The task was dropped from the queue');
 
 module.exports = { QueueView };

@@ -3,35 +3,44 @@
 // The JavaScript side of a shared limit: `ready`, `close`, and the events of its connection.
 
 const { expectNative } = require('../backend/index.js');
-const { cancelWaiting, change, rejectAll } = require('../core/control.js');
+const { cancelWaiting, rejectAll } = require('../core/control.js');
 const { Dispatcher } = require('../core/dispatcher.js');
-const { namedError, typeErrors, uncaught } = require('../core/errors.js');
+const { closedError, namedError, typeErrors, uncaught } = require('../core/errors.js');
 const { parseShared } = require('../options/shared-options.js');
+
+/** How long past its deadline a shutdown waits for Redis to hear of the last release. */
+const LAST_CALL_MS = 150;
 
 class Link {
   /** @type {{ resolve: (value: void) => void, reject: (error: Error) => void }[]} */
   connecting = [];
   /** @type {((value: void) => void)[]} */
   closing = [];
+  hasLeft = false;
 
   /**
-   * @param {import('node:events').EventEmitter} emitter
-   * @param {import('../core/dispatcher.js').Settings} settings
+   * @param {import('node:events').EventEmitter} pipe
+   * @param {import('../options/pipe-options.js').Settings} settings
    */
-  constructor(emitter, settings) {
+  constructor(pipe, settings) {
     const shared = parseShared(settings.given.shared);
-    expectNative('`shared`');
+    const { SharedPipe } = expectNative('`shared`');
     if (shared.redis) require('./redis-setup.js').prepareFor(shared.redis);
     // The URL may hold a password, so it is not kept where logging the pipe could show it.
-    const kept = { ...settings, given: { ...settings.given, shared: undefined } };
-    this.emitter = emitter;
-    this.pipe = typeErrors(() => new Dispatcher(emitter, kept, shared));
-    this.native = this.pipe.scheduler.native();
-    this.pipe.listen(() => this.handleEvents());
+    const dispatcher = new Dispatcher(pipe, {
+      ...settings,
+      given: { ...settings.given, shared: undefined },
+    });
+    this.dispatcher = dispatcher;
+    this.native = dispatcher.scheduler.share(() =>
+      typeErrors(() => new SharedPipe(dispatcher, shared)),
+    );
+    dispatcher.share(() => this.handleEvents());
   }
 
   /** @returns {Promise<void>} */
   ready() {
+    if (this.hasLeft) throw closedError();
     this.native.connect();
     return new Promise((resolve, reject) => this.connecting.push({ resolve, reject }));
   }
@@ -39,11 +48,23 @@ class Link {
   /** Resolves once the server has heard of the last release. */
   async disconnect() {
     this.native.disconnect();
-    if (this.native.isLinkBusy()) await new Promise((resolve) => this.closing.push(resolve));
+    if (this.native.isBusy()) await new Promise((resolve) => this.closing.push(resolve));
+  }
+
+  /** Whatever the server has not heard by then ends with the lease. */
+  leaveSoon() {
+    const leave = () => {
+      this.hasLeft = true;
+      this.native.leave();
+      for (const { reject } of this.connecting.splice(0)) reject(closedError());
+      this.handleEvents();
+    };
+    // While the link is busy, it keeps the process alive itself.
+    setTimeout(leave, LAST_CALL_MS).unref?.();
   }
 
   handleEvents() {
-    for (let event; (event = this.native.takeLinkEvent());) {
+    for (let event; (event = this.native.takeEvent());) {
       if (event.kind === 'connected') {
         for (const { resolve } of this.connecting.splice(0)) resolve();
       } else if (event.kind === 'lost') {
@@ -52,27 +73,28 @@ class Link {
         this.fail(event.reason);
       }
     }
-    if (this.closing.length > 0 && !this.native.isLinkBusy()) {
+    if (this.closing.length > 0 && !this.native.isBusy()) {
       for (const resolve of this.closing.splice(0)) resolve();
     }
   }
 
   /** @param {string} reason */
   fail(reason) {
-    const { pipe } = this;
+    const { dispatcher } = this;
     const error = namedError('BagpipeConnectionError', 'ERR_BAGPIPE_CONNECTION', reason);
     for (const { reject } of this.connecting.splice(0)) reject(error);
-    uncaught(() => change(pipe, () => rejectAll(pipe, cancelWaiting(pipe), error, 'refused')));
+    uncaught(() =>
+      dispatcher.change(() => rejectAll(dispatcher, cancelWaiting(dispatcher), error, 'refused')),
+    );
   }
 
   loseLease() {
-    const { pipe } = this;
+    const { dispatcher } = this;
     const error = () =>
       namedError('BagpipeLeaseError', 'ERR_BAGPIPE_LEASE', 'The lease on the shared slots ran out');
-    for (const { entry } of [...pipe.monitor.running]) {
-      if (entry.interrupt) pipe.deliver(entry, () => entry.interrupt(entry.tag(error())));
-    }
-    uncaught(() => this.emitter.emit('lost', error()));
+    for (const task of dispatcher.runningTasks())
+      dispatcher.deliver(task, () => task.interrupt?.(task.tag(error())));
+    uncaught(() => dispatcher.pipe.emit('lost', error()));
   }
 }
 

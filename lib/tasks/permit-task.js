@@ -2,18 +2,22 @@
 
 // `acquire`: a task whose work is the caller's own, from when it gets the permit until it releases that.
 
-const { checkStack } = require('../core/stack.js');
-const { PLAIN, TASK_KEYS, parseTaskOptions } = require('../options/task-options.js');
+const { TASK_KEYS, parseTaskOptions } = require('../options/parse-task-options.js');
+const { taskOptions } = require('../options/task-options.js');
 const { PromiseTask, rejected } = require('./promise-task.js');
+const { TaskContext } = require('./task-context.js');
+const { State } = require('./task.js');
 
 const KEYS = TASK_KEYS.filter((key) => key !== 'retry');
-const DEFAULTS = PLAIN.withOwnTimeout();
+
+/** The pipe's `timeout` does not apply to a permit. */
+const DEFAULTS = taskOptions({ timeout: Infinity });
 
 class Permit {
   #context;
 
   /**
-   * @param {import('./task-context.js').TaskContext} context
+   * @param {TaskContext} context
    * @param {() => void} release
    */
   constructor(context, release) {
@@ -35,41 +39,43 @@ class Permit {
 }
 
 class PermitTask extends PromiseTask {
-  /** @param {import('./attempt.js').Attempt} attempt */
-  run(attempt) {
-    const { signal } = this.options;
-    if (signal?.aborted) return super.run(attempt);
+  /** @param {TaskContext} context */
+  attempt(context) {
+    if (this.options.signal?.aborted) return super.attempt(context);
     let isReleased = false;
-    const end = () => attempt.onFulfilled(undefined);
+    const end = () => this.onFulfilled(context, undefined);
     const release = () => {
       if (isReleased) return;
-      checkStack();
+      this.dispatcher.scheduler.checkStack();
       isReleased = true;
       // A listener of the signal is called in the middle of a timeout, which has to finish first.
-      if (attempt.isBeingAbandoned()) Promise.resolve().then(end);
+      if (TaskContext.abandonedBy(context) && this.state === State.Running)
+        Promise.resolve().then(end);
       else end();
     };
-    this.resolvePromise(new Permit(attempt.context, release));
+    this.resolvePromise(new Permit(context, release));
+  }
+
+  /** Nor does the pipe's `retry`. @param {unknown} error */
+  judge(error) {
+    return { error };
   }
 }
 
 /**
  * It also stands for the function of each such task, so `acquire` is the default label.
- * @param {import('../core/dispatcher.js').Dispatcher} pipe
+ * @param {import('../core/dispatcher.js').Dispatcher} dispatcher
  * @param {unknown} given
  */
-function acquire(pipe, given) {
+function acquire(dispatcher, given) {
   let options = DEFAULTS;
   try {
-    if (given !== undefined)
-      options = parseTaskOptions(given, pipe.policies, false, KEYS).withOwnTimeout();
+    if (given !== undefined) options = parseTaskOptions(given, dispatcher.settings, false, KEYS);
   } catch (error) {
-    return rejected(error);
+    return rejected(dispatcher, error);
   }
-  const { policies } = pipe;
-  return new PermitTask(pipe, acquire, options).submit(
-    policies.retry ? { ...policies, retry: undefined } : policies,
-  );
+  if (options.timeout === undefined) options = taskOptions({ ...options, timeout: Infinity });
+  return new PermitTask(dispatcher, acquire, options).submit();
 }
 
 module.exports = { acquire };

@@ -2,27 +2,26 @@
 
 // `add` and `wrap`: tasks whose result goes to a promise.
 
-const { Layout, Source, Verdict } = require('../backend/index.js');
 const { expectFunction } = require('../core/errors.js');
-const { checkStack } = require('../core/stack.js');
-const { PLAIN, TaskOptions, parseTaskOptions } = require('../options/task-options.js');
+const { parseTaskOptions, resolveOptions } = require('../options/parse-task-options.js');
+const { PLAIN } = require('../options/task-options.js');
+const { Source } = require('../scheduler/codes.js');
 const { AsyncTask } = require('./async-task.js');
 const { subscribe, unsubscribe } = require('./signals.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
+/** @typedef {import('../options/task-options.js').TaskOptions} TaskOptions */
 
 const { Add } = Source;
-const { Queued } = Verdict;
-const { VerdictMask } = Layout;
 
 class PromiseTask extends AsyncTask {
   /**
-   * @param {Dispatcher} pipe
+   * @param {Dispatcher} dispatcher
    * @param {Function} method
    * @param {TaskOptions} options
    */
-  constructor(pipe, method, options) {
-    super(pipe, method, options, null);
+  constructor(dispatcher, method, options) {
+    super(dispatcher, method, options, null);
     /** @type {any} */
     this.resolvePromise = null;
     /** @type {any} */
@@ -31,58 +30,34 @@ class PromiseTask extends AsyncTask {
 
   /**
    * It throws only if the stack is nearly full, and then leaves no trace.
-   * @param {import('../options/pipe-policies.js').Policies} policies
    * @returns {Promise<unknown>}
    */
-  submit(policies) {
+  submit() {
     const promise = new Promise((resolve, reject) => {
       this.resolvePromise = resolve;
       this.rejectPromise = reject;
     });
-    if (this.options === PLAIN && !policies.shapesTasks) this.admit(this.pipe.submit(Add));
-    else this.submitWithOptions(policies);
+    if (this.options === PLAIN) this.admit(this.dispatcher.scheduler.submit(Add, PLAIN, 0));
+    else this.submitWithOptions();
     return promise;
   }
 
-  /** @param {import('../options/pipe-policies.js').Policies} policies */
-  submitWithOptions(policies) {
-    const { pipe } = this;
+  submitWithOptions() {
+    const { scheduler, settings } = this.dispatcher;
     const { signal } = this.options;
     try {
-      if (this.options.varying !== undefined) this.options = this.options.forArguments(this.args());
-      if (policies.shapesTasks) this.options = this.options.under(policies);
+      this.options = resolveOptions(this.options, this, settings);
     } catch (error) {
-      checkStack();
+      scheduler.checkStack();
       return this.fail(error, 'failed');
     }
-    if (signal !== undefined) checkStack();
-    if (signal?.aborted) return this.fail(signal.reason, 'aborted');
-    if (signal !== undefined) subscribe(signal, this);
-    try {
-      const answer = pipe.submitWith(Add, this.options, 0);
-      if (
-        (answer & VerdictMask) === Queued &&
-        !pipe.isShared() &&
-        this.options.isRedundant(policies)
-      )
-        this.options = PLAIN;
-      this.admit(answer);
-    } catch (overflow) {
-      if (signal !== undefined) unsubscribe(signal, this);
-      throw overflow;
+    if (signal?.aborted) {
+      scheduler.checkStack();
+      return this.fail(signal.reason, 'aborted');
     }
-  }
-
-  key() {
-    const isWithScheduler = this.options === PLAIN && this.ticket >= 0;
-    return isWithScheduler
-      ? (this.pipe.scheduler.native().keyOf(this.ticket) ?? undefined)
-      : this.options.key;
-  }
-
-  onCancel() {
-    const key = this.key();
-    if (key !== this.options.key) this.options = new TaskOptions().finish(null, null, key);
+    const answer = scheduler.submit(Add, this.options, 0);
+    if (signal !== undefined) subscribe(signal, this);
+    this.admit(answer);
   }
 
   /**
@@ -99,20 +74,20 @@ class PromiseTask extends AsyncTask {
   abort(reason) {
     this.fail(reason, 'aborted');
     this.interrupt(reason);
-    this.pipe.advance();
+    this.dispatcher.advance();
   }
 }
 
 class WrappedCall extends PromiseTask {
   /**
-   * @param {Dispatcher} pipe
+   * @param {Dispatcher} dispatcher
    * @param {Function} method
    * @param {TaskOptions} options
    * @param {unknown} self
    * @param {unknown[]} given
    */
-  constructor(pipe, method, options, self, given) {
-    super(pipe, method, options);
+  constructor(dispatcher, method, options, self, given) {
+    super(dispatcher, method, options);
     this.self = self;
     this.given = given;
   }
@@ -128,43 +103,44 @@ class WrappedCall extends PromiseTask {
 
 /**
  * A stack overflow is thrown instead, so that a runaway recursion ends, and leaves no promise behind.
+ * @param {Dispatcher} dispatcher
  * @param {unknown} error
  */
-function rejected(error) {
-  checkStack();
+function rejected(dispatcher, error) {
+  dispatcher.scheduler.checkStack();
   return Promise.reject(error);
 }
 
 /**
- * @param {Dispatcher} pipe
+ * @param {Dispatcher} dispatcher
  * @param {any} method
  * @param {unknown} given
  */
-function add(pipe, method, given) {
+function add(dispatcher, method, given) {
   let options = PLAIN;
   try {
     expectFunction('fn', method);
-    if (given !== undefined) options = parseTaskOptions(given, pipe.policies, false);
+    if (given !== undefined) options = parseTaskOptions(given, dispatcher.settings, false);
   } catch (error) {
-    return rejected(error);
+    return rejected(dispatcher, error);
   }
-  return new PromiseTask(pipe, method, options).submit(pipe.policies);
+  return new PromiseTask(dispatcher, method, options).submit();
 }
 
 /**
- * @param {Dispatcher} pipe
+ * @param {Dispatcher} dispatcher
  * @param {any} method
  * @param {unknown} given
  */
-function wrap(pipe, method, given) {
+function wrap(dispatcher, method, given) {
   expectFunction('fn', method);
-  const options = parseTaskOptions(given, pipe.policies, true);
+  const options = parseTaskOptions(given, dispatcher.settings, true);
   /**
    * @this {unknown}
    * @param {unknown[]} args
    */
   return function (...args) {
-    return new WrappedCall(pipe, method, options, this, args).submit(pipe.policies);
+    return new WrappedCall(dispatcher, method, options, this, args).submit();
   };
 }
 

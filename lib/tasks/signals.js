@@ -3,7 +3,7 @@
 // One listener for each AbortSignal, however many tasks share it, and none once they are done.
 
 const { builtin } = require('../backend/builtin.js');
-const { hasStackRoom } = require('../core/stack.js');
+const { ROOM_TO_END, hasRoom } = require('../core/stack.js');
 
 const { addAbortListener } = builtin('node:events');
 
@@ -27,7 +27,7 @@ function subscribe(signal, target) {
   if (subscription) return void subscription.targets.add(target);
   const targets = new Set([target]);
   const onAbort = () => {
-    if (!hasStackRoom()) return void Promise.resolve().then(onAbort);
+    if (!hasRoom(ROOM_TO_END)) return void Promise.resolve().then(onAbort);
     const aborted = [...targets];
     for (const each of aborted) each.withdraw();
     for (const each of aborted) each.abort(signal.reason);

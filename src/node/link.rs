@@ -2,14 +2,16 @@
 
 use std::task::Waker;
 
+use bagpipe_core::protocol::Op;
 use bagpipe_core::sharing::{Claim, Credit, Usage};
 use bagpipe_core::{Now, Scheduler};
 
-use super::wake::KeepAlive;
+use super::wake::{KeepAlive, WakeHandle};
 use crate::shared::{Backend, Event, Turns};
 
 pub struct Link {
     pub backend: Box<dyn Backend>,
+    wake: WakeHandle,
     waker: Waker,
     last_claim: Claim,
     /// Whether credit has been taken that no claim accounts for yet.
@@ -22,20 +24,32 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(backend: Box<dyn Backend>, waker: Waker) -> Self {
-        let (last_claim, turns) = Default::default();
-        Self { backend, waker, last_claim, owes_claim: false, has_rate: false, turns, spare: 0 }
+    pub fn new(backend: Box<dyn Backend>, wake: WakeHandle) -> Self {
+        let (waker, last_claim, turns) = (wake.waker(), Claim::default(), Turns::default());
+        Self { backend, wake, waker, last_claim, owes_claim: false, has_rate: false, turns, spare: 0 }
     }
 
-    pub fn send_limits(&mut self, scheduler: &Scheduler) {
+    /// Call it after each op. Returns whether `start_next` has something to do.
+    #[inline(never)]
+    pub fn follow(&mut self, op: Op, scheduler: &mut Scheduler, now: impl Now) -> bool {
+        match op {
+            Op::Configure => self.send_limits(scheduler),
+            Op::Wake => self.give_back_spare(),
+            _ => {}
+        }
+        let has_more = op != Op::Wake && self.exchange(scheduler, now);
+        self.update_keep_alive();
+        has_more
+    }
+
+    fn send_limits(&mut self, scheduler: &Scheduler) {
         let limits = scheduler.limits().unwrap_or_default();
         self.has_rate = !limits.meters.is_empty();
         self.turns.keep(0);
         self.backend.set_limits(limits);
     }
 
-    /// Returns whether `start_next` has something to do.
-    pub fn exchange(&mut self, scheduler: &mut Scheduler, now: impl Now) -> bool {
+    fn exchange(&mut self, scheduler: &mut Scheduler, now: impl Now) -> bool {
         while let Some((claim, usage)) = scheduler.claim(now) {
             let spare = self.turns.slots().saturating_sub(claim.held);
             let starts = spare.checked_div(claim.weight).unwrap_or(0).min(claim.wanted);
@@ -68,8 +82,7 @@ impl Link {
         }
     }
 
-    /// Call it first on each wake.
-    pub fn give_back_spare(&mut self) {
+    fn give_back_spare(&mut self) {
         if self.spare > 0 {
             let held = self.last_claim.held - std::mem::take(&mut self.spare);
             self.turns.keep(held);
@@ -86,14 +99,15 @@ impl Link {
         self.spare > 0 || self.backend.is_busy()
     }
 
-    pub fn keep_alive(&self) -> KeepAlive {
-        if self.last_claim.wanted > 0 || self.is_busy() {
+    /// Call it after each change.
+    pub fn update_keep_alive(&mut self) {
+        self.wake.set_keep_alive(if self.last_claim.wanted > 0 || self.is_busy() {
             KeepAlive::Process
         } else if self.last_claim.held > 0 {
             // A task that only awaits its signal is reachable from nowhere else, and still holds slots.
             KeepAlive::Object
         } else {
             KeepAlive::Nothing
-        }
+        });
     }
 }

@@ -1,14 +1,18 @@
-//! The options of a shared limit as JavaScript gives them, and the functions that concern all such limits.
+//! What JavaScript can ask of a shared limit, beyond the ops of its pipe.
+
+use std::rc::Rc;
 
 use bagpipe_core::Span;
+use napi::bindgen_prelude::Object;
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
+use super::host::Host;
 use super::link::Link;
 use super::pipes::Pipes;
 use super::sys;
 use super::wake::WakeHandle;
-use crate::shared::{self, Address, RedisOptions, Tls, Topology};
+use crate::shared::{self, Address, Event, RedisOptions, Tls, Topology};
 
 /// Already checked in JavaScript, for the sake of the messages. Times are in milliseconds.
 #[napi(object, object_to_js = false)]
@@ -50,7 +54,7 @@ impl From<RedisAddress> for Address {
     }
 }
 
-pub(super) fn join(options: SharedOptions, wake: &WakeHandle) -> Result<Link> {
+fn join(options: SharedOptions, wake: WakeHandle) -> Result<Link> {
     // Bounded, so that adding either to an `Instant` cannot overflow on any platform.
     let span = |millis: f64| Span::from_millis(millis.clamp(1.0, 1e12));
     let (lease, connect_timeout) = (span(options.lease), span(options.connect_timeout));
@@ -61,8 +65,84 @@ pub(super) fn join(options: SharedOptions, wake: &WakeHandle) -> Result<Link> {
     });
     let backend = shared::join(&options.name, redis, wake.waker());
     backend
-        .map(|backend| Link::new(backend, wake.waker()))
+        .map(|backend| Link::new(backend, wake))
         .map_err(|message| Error::new(Status::InvalidArg, message))
+}
+
+#[napi(object, object_from_js = false)]
+pub struct LinkEvent {
+    #[napi(ts_type = "'connected' | 'lost' | 'unreachable'")]
+    pub kind: &'static str,
+    pub reason: String,
+}
+
+/// The state of a shared pipe lasts as long as this object.
+#[napi]
+pub struct SharedPipe {
+    pipes: Rc<Pipes>,
+    id: u32,
+}
+
+#[napi]
+impl SharedPipe {
+    /// The settings are in the registers. `owner.wake()` is called from the event loop when there is news.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(env: &Env, owner: Object, options: SharedOptions) -> Result<Self> {
+        let (pipes, link) = (sys::find::<Pipes>(env)?, join(options, WakeHandle::new(env, &owner)?)?);
+        let id = pipes.open(env, Host::Shared(Box::new(link)))?;
+        Ok(Self { pipes, id })
+    }
+
+    #[napi(getter)]
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// Asks for a 'connected' or 'unreachable' event.
+    #[napi(catch_unwind)]
+    pub fn connect(&self) {
+        self.with_link(|link| link.backend.connect());
+    }
+
+    #[napi(catch_unwind)]
+    pub fn disconnect(&self) {
+        self.with_link(|link| link.backend.disconnect());
+    }
+
+    /// Leaves the shared limit for good, without waiting for anyone to hear of that.
+    #[napi(catch_unwind)]
+    pub fn leave(&self) {
+        if let Some(driver) = self.pipes.table.borrow_mut().drivers.get_mut(self.id as usize) {
+            driver.host = Host::Left;
+        }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn is_busy(&self) -> bool {
+        self.with_link(|link| link.is_busy()) == Some(true)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn take_event(&self) -> Option<LinkEvent> {
+        let (kind, reason) = match self.with_link(Link::take_event)?? {
+            Event::Connected => ("connected", String::new()),
+            Event::LeaseLost => ("lost", String::new()),
+            Event::Unreachable(reason) => ("unreachable", reason),
+        };
+        Some(LinkEvent { kind, reason })
+    }
+
+    fn with_link<T>(&self, operation: impl FnOnce(&mut Link) -> T) -> Option<T> {
+        let mut table = self.pipes.table.borrow_mut();
+        let link = table.drivers.get_mut(self.id as usize)?.host.link()?;
+        Some(operation(link)).inspect(|_| link.update_keep_alive())
+    }
+}
+
+impl Drop for SharedPipe {
+    fn drop(&mut self) {
+        self.pipes.table.borrow_mut().remove(self.id);
+    }
 }
 
 /// Takes the certificates that Node trusts, as PEM text.
@@ -75,7 +155,7 @@ pub fn trust_by_default(certificates: String) {
 #[napi(catch_unwind)]
 pub fn leave_shared_limits(env: &Env) -> Result<()> {
     for (_, driver) in &mut sys::find::<Pipes>(env)?.table.borrow_mut().drivers {
-        driver.host.link.iter_mut().for_each(|link| link.backend.leave());
+        driver.host.link().into_iter().for_each(|link| link.backend.leave());
     }
     shared::await_departures();
     Ok(())

@@ -1,11 +1,11 @@
-//! Every direct call into Node-API or the C library, and so all the `unsafe` in this crate.
+//! Every direct call into Node-API, and so all the `unsafe` in this crate.
 //!
 //! Invariants:
 //! 1. A `napi_env` is used only on its own thread. `Env`, `Reference` and `WakeChannel` are not `Send`.
 //! 2. An env's instance data is null or a `Store`. It lasts until the env is freed, after which nothing
 //!    can call in, and no value leaves it before then.
-//! 3. A `Reference` or `WakeChannel` is dropped before its env is freed: `Wakes` owns them all, and drops
-//!    them in a cleanup hook.
+//! 3. A `Reference` or `WakeChannel` is dropped before its env is freed: `Wakes` and `Pipes` own them all,
+//!    and drop them in cleanup hooks.
 //! 4. Other threads use a threadsafe function only under the lock in `WakeSender`, and the JavaScript
 //!    thread empties that lock before Node frees the function. Node 20 and 22 do not wait for other
 //!    threads when a worker ends (nodejs/node#55706).
@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bagpipe_core::protocol::{Answer, Registers};
+use bagpipe_core::protocol::Registers;
 use napi::bindgen_prelude::{FromNapiValue, Function, JsObjectValue, Object, Unknown};
 use napi::{Env, Error, JsError, JsValue, Result, check_status, sys};
 use parking_lot::Mutex;
@@ -62,12 +62,13 @@ pub fn find<T: Any>(env: &Env) -> Result<Rc<T>> {
 /// A function whose operands and answer lie in shared memory. Node-API converts no value for it, so it
 /// is several times cheaper to call than a `#[napi]` method. `None` becomes a `TypeError`.
 pub trait RegisterCall: Any {
-    fn call(&self, registers: &Registers) -> Option<Answer>;
+    fn call(&self, registers: &Registers) -> Option<()>;
 }
 
 struct Callee<T> {
     state: Rc<T>,
     registers: *const Registers,
+    memory: sys::napi_ref,
 }
 
 /// The first environment to load the addon, which is nearly always the busy one, and its `Callee`. Asking
@@ -83,21 +84,29 @@ impl<T> Drop for Callee<T> {
     }
 }
 
-/// Exports the function as `call`, and the `SharedArrayBuffer` of its registers as `memory`.
-pub fn export_register_call<T: RegisterCall>(
-    env: &Env,
-    exports: &mut Object,
-    state: Rc<T>,
-) -> Result<()> {
+/// The registers of the function that `install_register_call` has made.
+pub fn registers<T: RegisterCall>(env: &Env) -> Result<&Registers> {
+    // SAFETY: invariant 6.
+    find::<Callee<T>>(env).map(|callee| unsafe { &*callee.registers })
+}
+
+/// Makes the registers for a function of this state. Call it once for each env.
+pub fn install_register_call<T: RegisterCall>(env: &Env, state: Rc<T>) -> Result<()> {
     let (memory, registers) = allocate_registers(env)?;
-    let callee = Rc::new(Callee { state, registers });
+    let callee = Rc::new(Callee { state, registers, memory });
     let data = Rc::as_ptr(&callee).cast_mut().cast();
     store(env, callee)?;
     if FIRST_CALLEE.compare_exchange(ptr::null_mut(), data, Relaxed, Relaxed).is_ok() {
         FIRST_ENV.store(env.raw(), Relaxed);
     }
-    exports.set_named_property("memory", memory)?;
-    let (env, name, mut function) = (env.raw(), c"call".as_ptr(), ptr::null_mut());
+    Ok(())
+}
+
+/// Exports the function as `call`, and the `SharedArrayBuffer` of its registers as `memory`.
+pub fn export_register_call<T: RegisterCall>(env: &Env, exports: &mut Object) -> Result<()> {
+    let callee = find::<Callee<T>>(env)?;
+    let (env, exports, data) = (env.raw(), exports.raw(), Rc::as_ptr(&callee).cast_mut().cast());
+    let (name, mut function, mut memory) = (c"call".as_ptr(), ptr::null_mut(), ptr::null_mut());
     // SAFETY: invariant 1. `enter` needs `data` for as long as it can be called: invariant 2.
     unsafe {
         check_status!(sys::napi_create_function(
@@ -108,19 +117,22 @@ pub fn export_register_call<T: RegisterCall>(
             data,
             &mut function
         ))?;
-        check_status!(sys::napi_set_named_property(env, exports.raw(), name, function))
+        check_status!(sys::napi_get_reference_value(env, callee.memory, &mut memory))?;
+        check_status!(sys::napi_set_named_property(env, exports, c"memory".as_ptr(), memory))?;
+        check_status!(sys::napi_set_named_property(env, exports, name, function))
     }
 }
 
 /// Node-API has no call that makes a `SharedArrayBuffer` before Node 24, so this uses the globals, and
 /// checks what they give.
-fn allocate_registers(env: &Env) -> Result<(Unknown<'_>, *const Registers)> {
+fn allocate_registers(env: &Env) -> Result<(sys::napi_ref, *const Registers)> {
     let global = env.get_global()?;
     let buffer: Function<u32, Unknown> = global.get_named_property("SharedArrayBuffer")?;
     let bytes: Function<Unknown, Unknown> = global.get_named_property("Uint8Array")?;
     let memory = buffer.new_instance(size_of::<Registers>() as u32)?;
     let view = bytes.new_instance(memory)?.raw();
     let (env, mut kind, mut length, mut data) = (env.raw(), 0, 0, ptr::null_mut());
+    let mut kept = ptr::null_mut();
     // SAFETY: invariant 1. Every value belongs to the current call.
     unsafe {
         // This fails for shared memory. Any other buffer is left empty, and is refused below.
@@ -136,12 +148,13 @@ fn allocate_registers(env: &Env) -> Result<(Unknown<'_>, *const Registers)> {
             offset
         ))?;
         check_status!(sys::napi_create_reference(env, view, 1, &mut ptr::null_mut()))?;
+        check_status!(sys::napi_create_reference(env, memory.raw(), 1, &mut kept))?;
     }
     let registers = data.cast::<Registers>().cast_const();
     if length < size_of::<Registers>() || !registers.is_aligned() {
         return Err(Error::from_reason("The global SharedArrayBuffer has been replaced"));
     }
-    Ok((memory, registers))
+    Ok((kept, registers))
 }
 
 unsafe extern "C" fn enter<T: RegisterCall>(
@@ -149,7 +162,7 @@ unsafe extern "C" fn enter<T: RegisterCall>(
     info: sys::napi_callback_info,
 ) -> sys::napi_value {
     let mut data = FIRST_CALLEE.load(Relaxed);
-    // SAFETY: Node passes a live env and call, with the `data` from `export_register_call`, which runs
+    // SAFETY: Node passes a live env and call, with the `data` from `install_register_call`, which runs
     // once for each env. `FIRST_ENV` is set and cleared on that env's own thread, before it is freed. The
     // registers are atomics, for which any bits are valid. Invariants 2 and 6.
     let (state, registers) = unsafe {
@@ -161,21 +174,12 @@ unsafe extern "C" fn enter<T: RegisterCall>(
         (&callee.state, &*callee.registers)
     };
     match without_unwinding(|| Ok(state.call(registers))) {
-        Ok(Some(answer)) => registers.set_answer(answer.0),
+        Ok(Some(())) => {}
         Ok(None) => _ = Env::from_raw(env).throw_type_error("An operand is wrong or stale", None),
         // SAFETY: the env is live.
         Err(error) => unsafe { JsError::from(error).throw_into(env) },
     }
     ptr::null_mut()
-}
-
-/// glibc keeps freed memory unless it is at the top of the heap, or it is asked.
-pub fn trim_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it has no precondition.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }
 
 /// Invariant 5.

@@ -138,7 +138,6 @@ impl WakeHandle {
         self.set_keep_alive(if is_awaited { KeepAlive::Process } else { KeepAlive::Nothing });
     }
 
-    #[inline(always)]
     pub fn set_keep_alive(&mut self, keep_alive: KeepAlive) {
         if keep_alive != self.keep_alive {
             self.change_keep_alive(keep_alive);

@@ -42,13 +42,6 @@ impl Alarm {
         self.0 = Some(Armed { deadline, sleeper });
         Ok(())
     }
-
-    /// Call on each wake, so that the next deadline is set afresh once this one has passed.
-    pub fn forget_if_due(&mut self, now: Time) {
-        if self.rings_by(now) {
-            self.0 = None;
-        }
-    }
 }
 
 impl Drop for Armed {

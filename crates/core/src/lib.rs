@@ -6,29 +6,48 @@
 //!
 //! Begin reading at `scheduler/lifecycle.rs`. [`protocol`] offers the same scheduler as integers.
 
-mod completion;
+/// Declares an enum that JavaScript knows too. The code of each variant is its position.
+macro_rules! codes {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn decode(code: u32) -> Option<Self> {
+                Self::ALL.get(code as usize).copied()
+            }
+        }
+    };
+}
+
+mod attempt;
+mod cost;
+mod limits;
 mod policies;
 pub mod protocol;
 mod queue;
+mod retry;
 mod scheduler;
 mod settings;
 pub mod sharing;
-mod slots;
 mod table;
 mod task;
 mod time;
 mod timers;
 
-pub use completion::{Outcome, Totals};
-pub use policies::burst::Burst;
-pub use policies::cost::{Charge, Cost, Receipt};
-pub use policies::gates::Rate;
-pub use policies::per_key::{Overrides, PerKey};
-pub use policies::quota::Quota;
-pub use policies::rate::Window;
-pub use policies::retry::Retry;
-pub use scheduler::{Admission, Event, Permit, Scheduler};
+pub use attempt::{Outcome, Serial};
+pub use cost::{Cost, Receipt};
+pub use limits::LimitOptions;
+pub use policies::adaptive::Adaptive;
+pub use policies::rate::{Burst, Quota, Rate, Window};
+pub use policies::{Policy, PolicyKind};
+pub use retry::Retry;
+pub use scheduler::{Admission, Event, Reason, Scheduler, Start};
 pub use settings::Settings;
 pub use task::{Arrival, Priority, Source, TaskOptions, Ticket, Weight};
 pub use time::{Now, Span, Time};
-pub use timers::TimerChange;

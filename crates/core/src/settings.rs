@@ -1,48 +1,53 @@
 //! What a pipe is set to. Any of it can change at any moment.
 
-use crate::policies::gates::Rate;
-use crate::policies::per_key::PerKey;
+use std::rc::Rc;
+
+use crate::limits::LimitOptions;
 use crate::time::Span;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub limit: f64,
-    pub disabled: bool,
-    /// A task that cannot start is refused once this many wait.
-    pub max_queue: f64,
+    pub pipe: Rc<LimitOptions>,
+    /// For each key by itself.
+    pub per_key: Rc<LimitOptions>,
+    /// Whether a task may bring other limits for its key.
+    pub has_overrides: bool,
+    /// Whether the key with the fewest running tasks goes first.
+    pub is_fair: bool,
+    pub is_disabled: bool,
     pub timeout: Span,
     pub max_wait: Span,
-    pub rate: Rate,
-    pub per_key: PerKey,
-    /// With this, the limit adapts itself between this many slots and `limit`.
-    pub adaptive_min: Option<u64>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            limit: 0.0,
-            disabled: false,
-            max_queue: f64::INFINITY,
-            timeout: Span::FOREVER,
-            max_wait: Span::FOREVER,
-            rate: Rate::default(),
-            per_key: PerKey::default(),
-            adaptive_min: None,
-        }
-    }
+/// What the limit of a pipe means, which as in the original depends on its sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Limited,
+    /// The pipe is disabled, or its limit has never been above 0. Tasks take no slot.
+    Unmetered,
+    /// The limit was lowered to 0 or less. New pushes take no slot, and every other task waits.
+    Zero,
+    /// The limit is not a number.
+    Invalid,
 }
 
 impl Settings {
-    pub(crate) fn bounds_a_queue(&self) -> bool {
-        self.max_queue != f64::INFINITY
-            || self.per_key.max_queue < u64::MAX
-            || self.per_key.has_overrides
+    pub(crate) fn mode(&self, has_had_limit: bool) -> Mode {
+        match self.pipe.limit {
+            _ if self.is_disabled => Mode::Unmetered,
+            limit if limit.is_nan() => Mode::Invalid,
+            ..=0.0 if has_had_limit => Mode::Zero,
+            ..=0.0 => Mode::Unmetered,
+            _ => Mode::Limited,
+        }
     }
 
-    /// A `max_queue` of NaN has room for nothing, as in the original.
-    #[inline(always)]
-    pub(crate) fn has_room_behind(&self, backlog: usize) -> bool {
-        f64::from(backlog as u32) < self.max_queue
+    pub(crate) fn bounds_a_queue(&self) -> bool {
+        let is_bounded = |options: &LimitOptions| options.max_queue != f64::INFINITY;
+        is_bounded(&self.pipe) || is_bounded(&self.per_key) || self.has_overrides
+    }
+
+    pub(crate) fn has_policies(&self) -> bool {
+        !(self.pipe.policies.is_empty() && self.per_key.policies.is_empty()) || self.has_overrides
     }
 }

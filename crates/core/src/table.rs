@@ -1,97 +1,127 @@
-//! The tasks that the scheduler has to remember, by ticket.
-//!
-//! It is a vector with a free list. The `slab` crate does the same, but builds each entry on the stack
-//! and then copies it, which was a fifth of the scheduler's time for a push.
+//! Every task that waits or runs, by ticket, and lists that are linked through those tasks.
 
+use std::iter;
 use std::ops::{Index, IndexMut};
 
-use crate::task::{State, Task, Ticket};
+use slab::Slab;
+
+use crate::task::{Links, Task, Ticket};
 
 /// A ticket has 24 bits in an answer.
 const MAX_TASKS: usize = 1 << 24;
 
-/// Whether so few entries of a table are in use that they are worth moving to a new one.
-#[inline(always)]
-pub fn is_sparse(len: usize, room: usize) -> bool {
-    room > 1024 && len < room / 32
-}
+/// A table that has become empty keeps room for at most this many entries.
+pub const SPARE_ROOM: usize = 1024;
 
 #[derive(Default)]
-pub struct Table {
-    tasks: Vec<Task>,
-    len: usize,
-    /// The first vacant entry, whose `links.next` is the second. Past the end if there is none.
-    vacant: Ticket,
-}
+pub struct Table(Slab<Task>);
 
 impl Table {
     pub fn is_full(&self) -> bool {
-        self.len >= MAX_TASKS
+        self.0.len() >= MAX_TASKS
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.0.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    pub fn room(&self) -> usize {
-        self.tasks.len()
-    }
-
-    #[inline(always)]
     pub fn insert(&mut self, task: Task) -> Ticket {
-        let ticket = self.vacant;
-        if ticket.0 as usize == self.tasks.len() {
-            self.grow();
-        }
-        self.vacant = self[ticket].links.next;
-        self[ticket] = task;
-        self.len += 1;
-        ticket
+        Ticket(self.0.insert(task) as u32)
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        let mut task = Task::VACANT;
-        task.links.next = Ticket(self.tasks.len() as u32 + 1);
-        self.tasks.push(task);
-    }
-
-    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) {
-        let next = std::mem::replace(&mut self.vacant, ticket);
-        (self[ticket].state, self[ticket].links.next) = (State::Vacant, next);
-        self.len -= 1;
-        if self.is_empty() && is_sparse(0, self.room()) {
-            *self = Self::default();
+        self.0.remove(ticket.0 as usize);
+        if self.is_empty() && self.0.capacity() > SPARE_ROOM {
+            self.0 = Slab::new();
         }
     }
 
     /// For a ticket that came from outside, and so may be wrong.
     pub fn get(&self, ticket: Ticket) -> Option<&Task> {
-        self.tasks.get(ticket.0 as usize).filter(|task| task.state != State::Vacant)
+        self.0.get(ticket.0 as usize)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Ticket, &Task)> {
-        (0..).map(Ticket).zip(&self.tasks).filter(|(_, task)| task.state != State::Vacant)
+        self.0.iter().map(|(index, task)| (Ticket(index as u32), task))
     }
 }
 
 impl Index<Ticket> for Table {
     type Output = Task;
 
-    #[inline(always)]
     fn index(&self, ticket: Ticket) -> &Task {
-        &self.tasks[ticket.0 as usize]
+        &self.0[ticket.0 as usize]
     }
 }
 
 impl IndexMut<Ticket> for Table {
-    #[inline(always)]
     fn index_mut(&mut self, ticket: Ticket) -> &mut Task {
-        &mut self.tasks[ticket.0 as usize]
+        &mut self.0[ticket.0 as usize]
+    }
+}
+
+/// A doubly linked list, at O(1) for each change. A task is in at most one list at a time.
+#[derive(Default)]
+pub struct List {
+    /// Meaningless while the list is empty, as is `tail`.
+    head: Ticket,
+    tail: Ticket,
+    len: u32,
+}
+
+impl List {
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    pub fn first(&self) -> Option<Ticket> {
+        (self.len > 0).then_some(self.head)
+    }
+
+    pub fn last(&self) -> Option<Ticket> {
+        (self.len > 0).then_some(self.tail)
+    }
+
+    pub fn push(&mut self, table: &mut Table, ticket: Ticket) {
+        table[ticket].links.previous = self.tail;
+        match self.last() {
+            Some(last) => table[last].links.next = ticket,
+            None => self.head = ticket,
+        }
+        (self.tail, self.len) = (ticket, self.len + 1);
+    }
+
+    pub fn insert_before(&mut self, table: &mut Table, ticket: Ticket, next: Ticket) {
+        let previous = std::mem::replace(&mut table[next].links.previous, ticket);
+        table[ticket].links = Links { previous, next };
+        if next == self.head {
+            self.head = ticket;
+        } else {
+            table[previous].links.next = ticket;
+        }
+        self.len += 1;
+    }
+
+    pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
+        let Links { previous, next } = table[ticket].links;
+        if ticket == self.head {
+            self.head = next;
+        } else if ticket == self.tail {
+            self.tail = previous;
+        } else {
+            table[previous].links.next = next;
+            table[next].links.previous = previous;
+        }
+        self.len -= 1;
+    }
+
+    pub fn iter(&self, table: &Table) -> impl Iterator<Item = Ticket> {
+        let next = |&ticket: &Ticket| (ticket != self.tail).then(|| table[ticket].links.next);
+        iter::successors(self.first(), next)
+    }
+
+    pub fn iter_back(&self, table: &Table) -> impl Iterator<Item = Ticket> {
+        let before = |&ticket: &Ticket| (ticket != self.head).then(|| table[ticket].links.previous);
+        iter::successors(self.last(), before)
     }
 }

@@ -1,11 +1,14 @@
 //! A task as the scheduler knows it: where it came from, what it asks for, and its state.
 
 use std::num::NonZeroU32;
+use std::rc::Rc;
 
-use crate::policies::per_key::Overrides;
-use crate::time::{Span, Time};
+use crate::attempt::Attempt;
+use crate::limits::LimitOptions;
+use crate::time::Span;
+use crate::timers::Deadline;
 
-/// Names a task that the scheduler remembers. Tickets are small and reused, so they index an array.
+/// Names a task from its arrival to its end. Tickets are small and reused, so they index an array.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Ticket(pub u32);
 
@@ -26,15 +29,22 @@ impl KeyId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Arrival(pub u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Push,
-    Add,
-    /// An item that a map has pulled. A map bounds its own items, so they are never refused, do not
-    /// count toward the refusal of others, and are exempt from the pipe's `max_wait`.
-    MapItem,
-    /// Keeps a map's place in the queue, and never runs. When it could start, the map is told to pull.
-    MapProbe,
+codes! {
+    Source {
+        Push,
+        Add,
+        /// An item that a map has pulled. A map bounds its own items, so they are never refused, do not
+        /// count toward the refusal of others, and are exempt from the pipe's `max_wait`.
+        MapItem,
+        /// Keeps a map's place in the queue, and never runs. When it could start, the map is told to pull.
+        Placeholder,
+    }
+}
+
+impl Source {
+    pub(crate) fn is_of_map(self) -> bool {
+        matches!(self, Self::MapItem | Self::Placeholder)
+    }
 }
 
 /// Sorts the highest first.
@@ -71,7 +81,6 @@ impl Weight {
     }
 
     /// A task that is heavier than the limit, which must have been lowered since it came, runs alone.
-    #[inline]
     pub fn fits(self, taken: u64, capacity: u64) -> bool {
         self == Self::UNMETERED || (taken < capacity && (taken == 0 || self.0 <= capacity - taken))
     }
@@ -83,13 +92,12 @@ pub struct TaskOptions<'a> {
     pub weight: Weight,
     pub cost: f64,
     pub key: Option<&'a [u8]>,
-    /// For its key, from now on.
-    pub overrides: Option<&'a Overrides>,
+    /// For its key from now on, if the pipe `has_overrides`. `None` is the pipe's `per_key`.
+    pub key_limits: Option<&'a Rc<LimitOptions>>,
     /// `None` for the pipe's, as with `max_wait`.
     pub timeout: Option<Span>,
     pub max_wait: Option<Span>,
-    pub may_retry: bool,
-    /// For a map's item or probe, the arrival of an earlier probe, whose place it takes.
+    /// For a map's item or placeholder, the arrival of an earlier placeholder, whose place it takes.
     pub arrival: Option<Arrival>,
 }
 
@@ -99,36 +107,29 @@ impl TaskOptions<'_> {
         weight: Weight::ONE,
         cost: 1.0,
         key: None,
-        overrides: None,
+        key_limits: None,
         timeout: None,
         max_wait: None,
-        may_retry: false,
         arrival: None,
     };
 }
-
-/// The task of least rank is the next to start.
-pub type Rank = (Priority, Arrival);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Queued,
     BackingOff,
-    Running {
-        is_metered: bool,
-    },
-    /// An entry of the table that holds no task.
-    Vacant,
+    Running,
+    /// A pushed task whose slot is no longer known to be its own. Only its timeout is left.
+    Untracked,
 }
 
-/// A task's neighbours in the queue's linked list. Each is meaningless at that end of the list.
-#[derive(Clone, Copy)]
+/// A task's neighbours in the `List` that it is in. Each is meaningless at that end of the list.
+#[derive(Clone, Copy, Default)]
 pub struct Links {
     pub previous: Ticket,
     pub next: Ticket,
 }
 
-#[derive(Clone, Copy)]
 pub struct Task {
     pub source: Source,
     pub state: State,
@@ -139,10 +140,16 @@ pub struct Task {
     pub key: Option<KeyId>,
     /// `Span::ZERO` for the pipe's, which is half the size of an `Option`.
     pub timeout: Span,
-    pub may_retry: bool,
-    pub retries_spent: u32,
-    /// The end of its wait, backoff or attempt, according to `state`. `Time::NEVER` for none.
-    pub deadline: Time,
+    /// The end of its wait, backoff or attempt, according to `state`.
+    pub deadline: Deadline,
+    /// The attempt whose end the limits are waiting to hear of. Its serial is 0 if there is none.
+    pub attempt: Attempt,
+    /// While it runs, whether it has taken its weight in slots of the pipe.
+    pub is_metered: bool,
+    /// A task takes a slot of its key as it first starts, and keeps that slot between attempts.
+    pub holds_key: bool,
+    /// Whether it counts toward the refusal of other tasks.
+    pub is_backlog: bool,
     /// See `sharing::account::Asker`.
     pub is_asking: bool,
     pub is_linked: bool,
@@ -150,32 +157,30 @@ pub struct Task {
 }
 
 impl Task {
-    pub const VACANT: Self =
-        Self { state: State::Vacant, ..Self::new(Source::Push, &TaskOptions::PLAIN, Arrival(0)) };
-
-    #[inline(always)]
-    pub const fn new(source: Source, options: &TaskOptions, arrival: Arrival) -> Self {
+    pub fn new(source: Source, options: &TaskOptions, arrival: Arrival) -> Self {
         Self {
             source,
             state: State::Queued,
             priority: options.priority,
             arrival,
             weight: options.weight,
-            // There may be no next item, so a probe must never hold up a cheaper task.
-            cost: if matches!(source, Source::MapProbe) { 0.0 } else { options.cost },
+            // There may be no next item, so a placeholder must never hold up a cheaper task.
+            cost: if source == Source::Placeholder { 0.0 } else { options.cost },
             key: None,
-            timeout: if let Some(timeout) = options.timeout { timeout } else { Span::ZERO },
-            may_retry: options.may_retry,
-            retries_spent: 0,
-            deadline: Time::NEVER,
+            timeout: options.timeout.unwrap_or(Span::ZERO),
+            deadline: Deadline::NONE,
+            attempt: Attempt::default(),
+            is_metered: false,
+            holds_key: false,
+            is_backlog: false,
             is_asking: false,
             is_linked: false,
-            links: Links { previous: Ticket(0), next: Ticket(0) },
+            links: Links::default(),
         }
     }
 
-    #[inline(always)]
-    pub fn rank(&self) -> Rank {
+    /// Within a key, the task of least rank is the next to start.
+    pub fn rank(&self) -> (Priority, Arrival) {
         (self.priority, self.arrival)
     }
 

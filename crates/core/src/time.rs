@@ -21,11 +21,6 @@ impl Time {
         Self::ORIGIN + Span::from_millis(millis)
     }
 
-    pub fn from_nanos(nanos: u64) -> Self {
-        Self(nanos)
-    }
-
-    #[inline]
     pub fn as_millis(self) -> f64 {
         (self - Self::ORIGIN).as_millis()
     }
@@ -36,7 +31,6 @@ impl Span {
     pub const FOREVER: Self = Self(u64::MAX);
 
     /// NaN and negative values give `ZERO`, and infinity gives `FOREVER`.
-    #[inline]
     pub fn from_millis(millis: f64) -> Self {
         Self((millis * NANOS_PER_MILLI + 0.5) as u64)
     }
@@ -45,9 +39,8 @@ impl Span {
         self.0 as f64 / NANOS_PER_MILLI
     }
 
-    /// Rounded up.
     pub(crate) fn from_nanos(nanos: f64) -> Self {
-        Self(nanos.ceil() as u64)
+        Self(nanos.round() as u64)
     }
 
     pub(crate) fn as_nanos(self) -> f64 {
@@ -94,11 +87,6 @@ impl From<Span> for Duration {
 /// The present, read only when it is needed: reading a real clock costs more than most decisions.
 pub trait Now: Copy {
     fn read(self) -> Time;
-
-    /// A reading that costs less, and may be a few milliseconds early.
-    fn read_coarse(self) -> Time {
-        self.read()
-    }
 }
 
 impl Now for Time {

@@ -1,41 +1,21 @@
-//! Joins a scheduler to what its `Host` has: a clock, an alarm and perhaps a shared limit.
-
-use std::cell::OnceCell;
+//! Carries out the ops of one pipe: decodes the operands, calls the scheduler, and encodes the answer.
 
 use super::answer::Answer;
-use super::clock::Clock;
-use super::codes::{Flag, Op, Verdict};
-use super::operands::key_text;
-use super::port::Port;
+use super::codes::{Count, Flag, Float, Int, Notice, Op, Verdict};
+use super::operands::{self, KeyText};
 use super::registers::Registers;
-use crate::scheduler::{Admission, Scheduler};
-use crate::task::Ticket;
-use crate::time::{Now, Time};
-use crate::timers::TimerChange;
+use crate::attempt::Outcome;
+use crate::cost::Cost;
+use crate::scheduler::{Admission, Event, Reason, Scheduler, Start};
+use crate::task::{Arrival, Source, TaskOptions, Ticket};
+use crate::time::{Now, Span, Time};
 
-/// What a back end gives one pipe. To wake the pipe is to have JavaScript ask `Op::Wake`, from the event loop.
+/// What a back end gives the scheduler. Each pipe has a value of it.
 pub trait Host {
-    type RealClock: Now + Default;
-
-    fn wake_soon(&mut self);
-
-    /// Makes sure that a wake comes by the deadline, and that the process lives until then if it is awaited.
-    fn watch(&mut self, deadline: Option<Deadline>, now: impl Now);
-
-    /// `watch` with no deadline, for a pipe that is not shared. Nearly every op calls it.
-    fn rest(&mut self);
-
-    fn on_wake(&mut self, now: Time);
-
-    /// The pipe's clock is about to run differently.
-    fn forget_alarm(&mut self);
-
-    fn is_shared(&self) -> bool {
-        false
-    }
+    fn real_time() -> Time;
 
     /// Whether there is memory for a task with options, whose key may be long.
-    fn has_memory(&self) -> bool {
+    fn has_memory() -> bool {
         true
     }
 
@@ -45,162 +25,243 @@ pub trait Host {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Deadline {
-    pub time: Time,
-    /// Whether it should keep the process alive.
-    pub is_awaited: bool,
+/// What the pipes of a thread use during an op, or between two ops that belong together.
+pub(super) struct Scratch {
+    pub key: KeyText,
+    pub listing: Vec<Ticket>,
+    pub jitter: fastrand::Rng,
 }
 
-pub struct Driver<H: Host> {
-    port: Port,
-    pub clock: Clock<H::RealClock>,
+#[derive(Clone, Copy, PartialEq)]
+struct Alarm {
+    time: Time,
+    is_awaited: bool,
+}
+
+pub struct Driver<H> {
+    pub scheduler: Scheduler,
     pub host: H,
-    /// Whether `setTimeout` has been replaced, so that JavaScript keeps the alarm.
-    is_exporting: bool,
-    /// What JavaScript was last told of the alarm.
-    exported: Option<Deadline>,
-    /// Whether an op that starts or queues a task sets the time register exactly. That saves a call.
-    is_stamping: bool,
-}
-
-/// Reads the clock at most once for each op.
-struct LazyNow<'a, Real>(&'a Clock<Real>, OnceCell<Time>);
-
-impl<Real: Now> Now for &LazyNow<'_, Real> {
-    #[inline(always)]
-    fn read(self) -> Time {
-        *self.1.get_or_init(|| self.0.read())
-    }
-
-    #[inline(always)]
-    fn read_coarse(self) -> Time {
-        self.0.read_coarse()
-    }
+    /// What JavaScript was last told to set.
+    alarm: Option<Alarm>,
 }
 
 impl<H: Host> Driver<H> {
-    pub fn new(host: H, seed: u64) -> Self {
-        let scheduler = if host.is_shared() { Scheduler::shared() } else { Scheduler::default() };
-        let (port, clock) = (Port::new(scheduler, seed), Clock::new(H::RealClock::default()));
-        Self { port, clock, host, is_exporting: false, exported: None, is_stamping: false }
-    }
-
-    pub fn scheduler(&self) -> &Scheduler {
-        &self.port.scheduler
+    pub(super) fn new(scheduler: Scheduler, host: H) -> Self {
+        Self { scheduler, host, alarm: None }
     }
 
     #[inline(always)]
-    pub(super) fn execute(&mut self, op: Op, registers: &Registers) -> Option<Answer> {
-        if matches!(op, Op::Wake | Op::Save | Op::Restore | Op::ReadClock)
-            && !self.prepare(op, registers)
-        {
-            return Some(Verdict::None.into());
+    pub(super) fn execute(&mut self, op: Op, registers: &Registers, scratch: &mut Scratch, now: impl Now) -> Option<Answer> {
+        let mut answer = match op {
+            Op::Submit => self.submit(TaskOptions::PLAIN, registers, now)?,
+            Op::End => {
+                let outcome = Outcome::decode(registers.int(Int::Outcome))?;
+                self.scheduler.end(Ticket(registers.int(Int::Ticket)), outcome, now)?;
+                self.next(registers, now)
+            }
+            _ => self.execute_other(op, registers, scratch, now)?,
+        };
+        if op.may_continue() {
+            answer = answer.with(Flag::More, self.host.exchange(op, &mut self.scheduler, now));
         }
-        if op == Op::SubmitWithOptions && !self.host.has_memory() {
-            return Some(Admission::Refused.into());
-        }
-        let now = &LazyNow(&self.clock, OnceCell::new());
-        let answer = self.port.execute(op, registers, now)?;
-        if self.is_stamping && (answer.is_start() || answer.is_queued()) {
-            registers.set_time(now.read());
-        }
-        let scheduler = self.scheduler();
-        if self.is_exporting
-            || self.host.is_shared()
-            || scheduler.uses_time()
-            || scheduler.is_sparse()
-        {
-            return Some(self.follow_up(op, answer));
-        }
-        self.host.rest();
-        Some(answer)
+        let has_time = self.alarm.is_some() || self.scheduler.uses_time();
+        Some(if has_time { self.watch_deadline(answer, registers, now) } else { answer })
     }
 
-    /// The driver's own part of some ops. False if the scheduler has no part in it.
+    /// The ops that a plain task does not need, kept apart so that they do not slow it down.
     #[inline(never)]
-    fn prepare(&mut self, op: Op, registers: &Registers) -> bool {
+    fn execute_other(&mut self, op: Op, registers: &Registers, scratch: &mut Scratch, now: impl Now) -> Option<Answer> {
+        let Scratch { key, listing, jitter } = scratch;
+        let (scheduler, ticket) = (&mut self.scheduler, Ticket(registers.int(Int::Ticket)));
+        let value = registers.float(Float::Value);
         match op {
-            Op::ReadClock => {
-                self.is_stamping = registers.integers()[2] == 1;
-                registers.set_time(self.clock.read());
-                false
+            Op::SubmitWithOptions if !H::has_memory() => return Some(rejected(Reason::QueueFull)),
+            Op::SubmitWithOptions => {
+                let key_limits = operands::key_limits(registers);
+                let options = operands::task_options(registers, key.read(registers), key_limits.as_ref())?;
+                return self.submit(options, registers, now);
             }
-            // Saved times mean the same to another driver only on the real clock.
-            Op::Save => self.clock.is_real(),
-            Op::Restore => {
-                (self.is_exporting, self.is_stamping) = (false, false);
-                !self.host.is_shared()
-            }
-            _ => {
-                self.exported = None;
-                self.host.on_wake(self.clock.read());
-                true
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn follow_up(&mut self, op: Op, answer: Answer) -> Answer {
-        let has_more =
-            op.may_continue() && self.host.exchange(op, &mut self.port.scheduler, &self.clock);
-        if self.scheduler().is_sparse() {
-            // JavaScript asks for `compact` on each wake, when it has no ticket on its stack.
-            self.host.wake_soon();
-        }
-        self.watch_deadline();
-        let has_moved = self.is_exporting && self.exported != self.deadline();
-        answer
-            .with(Flag::More, has_more)
-            .with(Flag::Timers, has_moved || self.scheduler().has_timer_changes())
-    }
-
-    fn deadline(&self) -> Option<Deadline> {
-        let time = self.scheduler().next_deadline()?;
-        Some(Deadline { time, is_awaited: self.scheduler().has_awaited_deadline() })
-    }
-
-    pub fn watch_deadline(&mut self) {
-        let deadline = if self.is_exporting { None } else { self.deadline() };
-        self.host.watch(deadline, &self.clock);
-    }
-
-    /// Whether JavaScript keeps the alarm, and the timers of tasks that are pending or set from now on.
-    pub fn use_host_timers(&mut self, is_host: bool) {
-        self.port.scheduler.export_timers(is_host, self.clock.read());
-        (self.is_exporting, self.exported) = (is_host, None);
-        self.host.forget_alarm();
-    }
-
-    /// For each change a ticket, or -1 for the alarm; a delay, or -1 to clear the timer; a deadline; and 1
-    /// if the timer should keep the process alive.
-    pub fn take_timer_changes(&mut self) -> Vec<f64> {
-        let cleared = |ticket| [ticket, -1.0, 0.0, 0.0];
-        let deadline = self.deadline();
-        let has_moved =
-            self.is_exporting && std::mem::replace(&mut self.exported, deadline) != deadline;
-        let alarm = has_moved.then(|| {
-            deadline.map_or(cleared(-1.0), |Deadline { time, is_awaited }| {
-                [-1.0, (time - self.clock.read()).as_millis(), time.as_millis(), is_awaited.into()]
-            })
-        });
-        let tasks =
-            self.port.scheduler.take_timer_changes().into_iter().map(|change| match change {
-                TimerChange::Clear(ticket) => cleared(ticket.0.into()),
-                TimerChange::Set { ticket, delay, deadline } => {
-                    [ticket.0.into(), delay.as_millis(), deadline.as_millis(), 1.0]
+            Op::Next => return Some(self.next(registers, now)),
+            Op::EndOrRetry => {
+                let (outcome, retry) = (Outcome::decode(registers.int(Int::Outcome))?, operands::retry(registers));
+                if scheduler.end_or_retry(ticket, outcome, &retry, jitter.f64_inclusive(), now)? {
+                    return Some(Answer::from(Verdict::Retry).with(Flag::More, scheduler.can_start(now)));
                 }
-            });
-        tasks.chain(alarm).flatten().collect()
+            }
+            Op::Confirm => scheduler.confirm_start(now)?,
+            Op::Configure => scheduler.configure(operands::settings(registers, Some(scheduler.settings()))?, now),
+            Op::Pause => {
+                let span = Span::from_millis(registers.float(Float::Millis));
+                scheduler.pause(key.read(registers), now.read() + span, now);
+                if registers.int(Int::IsShared) == 1 && span > Span::ZERO {
+                    scheduler.pause_others(span);
+                }
+            }
+            Op::Resume => {
+                scheduler.resume(key.read(registers), now);
+                if registers.int(Int::IsShared) == 1 {
+                    scheduler.pause_others(Span::ZERO);
+                }
+            }
+            Op::SetCost => {
+                let (old, cost) = (operands::receipt(registers), Cost::new(registers.float(Float::Cost)));
+                let key_limits = operands::key_limits(registers);
+                let new = scheduler.set_cost(key.read(registers), key_limits.as_ref(), old, cost, now.read());
+                registers.set_float(Float::Correction, new.correction.0 as f64);
+            }
+            Op::Force => {
+                return Some(match scheduler.force(value == 1.0, now) {
+                    Admission::Start(start) => self.started(start, registers, now),
+                    admission => admitted(admission, registers),
+                });
+            }
+            Op::SetActive => *listing = scheduler.overwrite_active(value as u64, now),
+            Op::FreeSlot => *listing = scheduler.free_slot(now),
+            Op::Cancel => scheduler.cancel(ticket, now)?,
+            Op::Untrack => scheduler.untrack(ticket, now)?,
+            Op::Hold => scheduler.hold(ticket, now)?,
+            Op::SetKeyLimits => scheduler.set_key_limits(key.read(registers)?, &operands::key_limits(registers)?, now),
+            Op::MoveBefore => scheduler.move_before(ticket, (value >= 0.0).then_some(Ticket(value as u32)), now)?,
+            Op::ShutDown => scheduler.shut_down(now.read() + Span::from_millis(registers.float(Float::Millis))),
+            Op::CancelShutdownDeadline => scheduler.cancel_shutdown_deadline(),
+            Op::Wake => {
+                self.host.exchange(op, scheduler, now);
+                registers.set_float(Float::Now, now.read().as_millis());
+            }
+            Op::FireDue => {
+                if let Some(event) = scheduler.fire_due(Time::from_millis(value), now) {
+                    return Some(self.tell(event, registers, now));
+                }
+                self.alarm = Some(Alarm { time: Time::NEVER, is_awaited: false });
+            }
+            Op::Read => {
+                let count = Count::decode(registers.int(Int::Count))?;
+                registers.set_float(Float::Value, read(scheduler, count, now));
+            }
+            Op::ReadKey => {
+                let [running, waiting] = scheduler.key_counts(key.read(registers)?);
+                registers.set_float(Float::Running, running.into());
+                registers.set_float(Float::Waiting, waiting.into());
+            }
+            Op::ListQueued => {
+                let [start, end] = [Float::Start, Float::End].map(|name| registers.float(name) as usize);
+                *listing = scheduler.queued_tickets(start..end);
+            }
+            Op::ListWaiting => *listing = scheduler.waiting_tickets(key.read(registers)),
+            Op::ListRunning => *listing = scheduler.running_tickets(),
+            _ => {}
+        }
+        Some(if op.may_continue() { self.status(now) } else { Verdict::None.into() })
     }
 
-    /// The old ticket for each new one, or `None` if the pipe had no memory to give back.
-    pub fn compact(&mut self) -> Option<Vec<Ticket>> {
-        self.scheduler().is_sparse().then(|| self.port.scheduler.compact(self.clock.read()))
+    #[inline(always)]
+    fn submit(&mut self, mut options: TaskOptions, registers: &Registers, now: impl Now) -> Option<Answer> {
+        let source = Source::decode(registers.int(Int::Source))?;
+        if source.is_of_map() {
+            options.arrival = Some(Arrival(registers.float(Float::Arrival) as u64)).filter(|at| at.0 > 0);
+        }
+        let admission = self.scheduler.submit(source, &options, now);
+        if let Admission::Start(start) = admission {
+            return Some(self.started(start, registers, now));
+        } else if source == Source::Placeholder {
+            let arrival = options.arrival.unwrap_or(self.scheduler.last_arrival());
+            registers.set_float(Float::Arrival, arrival.0 as f64);
+        }
+        let answer = match admission {
+            Admission::Queued(ticket) if !source.is_of_map() && self.scheduler.backlog() > 1 => Answer::new(Verdict::QueuedFull, ticket),
+            _ => admitted(admission, registers),
+        };
+        Some(answer.with(Flag::More, self.scheduler.can_start(now)))
     }
 
-    /// As UTF-16 code units.
-    pub fn key_of(&self, ticket: Ticket) -> Option<Vec<u16>> {
-        self.scheduler().key_of(ticket).map(|name| key_text(name).collect())
+    fn next(&mut self, registers: &Registers, now: impl Now) -> Answer {
+        match self.scheduler.start_next(now) {
+            None if self.scheduler.take_idle() => Verdict::Idle.into(),
+            None => Verdict::None.into(),
+            Some(event @ (Event::Start(_) | Event::Ready(_))) => self.tell(event, registers, now),
+            // The slot is still free, or the next call finds that the pipe is idle.
+            Some(event) => self.tell(event, registers, now).with(Flag::More, true),
+        }
+    }
+
+    fn tell(&self, event: Event, registers: &Registers, now: impl Now) -> Answer {
+        match event {
+            Event::Start(start) => self.started(start, registers, now),
+            Event::Ready(ticket) => Answer::new(Verdict::Ready, ticket),
+            Event::Expired(ticket) => Answer::new(Verdict::Expired, ticket),
+            Event::Refused(ticket) => Answer::new(Verdict::Refused, ticket),
+            Event::TimedOut(ticket) => Answer::new(Verdict::TimedOut, ticket),
+            Event::Overdue => Verdict::Overdue.into(),
+        }
+    }
+
+    /// Even a newcomer's start can let another task start, by filling the key of a heavy task at the front.
+    fn started(&self, Start { ticket, source, serial }: Start, registers: &Registers, now: impl Now) -> Answer {
+        if source != Source::Push {
+            registers.set_float(Float::Now, now.read().as_millis());
+        }
+        if let Some(serial) = serial {
+            registers.set_float(Float::Serial, serial.0 as f64);
+            registers.set_float(Float::GrantTime, self.scheduler.granted_at());
+        }
+        Answer::new(Verdict::Start, ticket)
+            .with(Flag::More, self.scheduler.should_continue(now))
+            .with(Flag::Confirm, serial.is_some())
+    }
+
+    /// The answer to a change that starts nothing by itself.
+    fn status(&mut self, now: impl Now) -> Answer {
+        let verdict = if self.scheduler.take_idle() { Verdict::Idle } else { Verdict::None };
+        Answer::from(verdict).with(Flag::More, self.scheduler.should_continue(now))
+    }
+
+    /// An alarm is moved only to an earlier time. Most deadlines are cancelled, and each new one is mostly
+    /// later than the last, so a busy pipe sets one timer for each ring and not one for each task.
+    fn watch_deadline(&mut self, answer: Answer, registers: &Registers, now: impl Now) -> Answer {
+        let scheduler = &self.scheduler;
+        // The limits may have opened just now, and then only the alarm is sure to start the next task.
+        let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.can_start(now));
+        let alarm = scheduler.next_deadline(now).map_or(needed, |time| {
+            let time = self.alarm.map_or(time, |set| set.time.min(time));
+            Some(Alarm { time, is_awaited: needed.is_some() || scheduler.has_awaited_deadline(now) })
+        });
+        if alarm == self.alarm {
+            return answer;
+        }
+        self.alarm = alarm;
+        registers.set_float(Float::AlarmTime, alarm.map_or(f64::INFINITY, |alarm| alarm.time.as_millis()));
+        registers.set_float(Float::Now, now.read().as_millis());
+        answer.noting(Notice::Alarm, true).noting(Notice::AlarmIsAwaited, alarm.is_some_and(|alarm| alarm.is_awaited))
+    }
+}
+
+/// For a task that has not started.
+fn admitted(admission: Admission, registers: &Registers) -> Answer {
+    match admission {
+        Admission::Queued(ticket) => Answer::new(Verdict::Queued, ticket),
+        Admission::Start(_) | Admission::Ready => Verdict::Ready.into(),
+        Admission::Rejected(reason) => rejected(reason),
+        Admission::TooCostly(limit) => {
+            registers.set_float(Float::Value, limit.as_number());
+            rejected(Reason::TooCostly)
+        }
+    }
+}
+
+fn rejected(reason: Reason) -> Answer {
+    Answer::new(Verdict::Rejected, Ticket(reason as u32))
+}
+
+fn read(scheduler: &Scheduler, count: Count, now: impl Now) -> f64 {
+    match count {
+        Count::Active => scheduler.active() as f64,
+        Count::Running => scheduler.running() as f64,
+        Count::Queued => scheduler.queued() as f64,
+        Count::Waiting => scheduler.waiting() as f64,
+        Count::Backlog => scheduler.backlog().into(),
+        Count::IsIdle => scheduler.is_idle().into(),
+        Count::IsPaused => scheduler.is_paused(now).into(),
+        Count::IsFifo => scheduler.is_fifo().into(),
+        Count::Limit => scheduler.limit().map_or(f64::INFINITY, |limit| limit as f64),
     }
 }

@@ -1,36 +1,31 @@
-//! Reads the operands that are more than one number. `codes.rs` has their layout.
+//! Reads the operands that are more than one register.
 
-use std::num::NonZeroUsize;
+use std::rc::Rc;
 
-use super::registers::{Registers, TEXT};
-use crate::policies::burst::Burst;
-use crate::policies::cost::{Charge, Cost, Receipt};
-use crate::policies::gates::Rate;
-use crate::policies::per_key::{Overrides, PerKey};
-use crate::policies::quota::Quota;
-use crate::policies::rate::Window;
-use crate::policies::retry::Retry;
+use super::codes::{Float, Int, TEXT};
+use super::registers::Registers;
+use crate::attempt::Serial;
+use crate::cost::{Cost, Receipt};
+use crate::limits::LimitOptions;
+use crate::policies::{Numbers, PolicyKind};
+use crate::retry::Retry;
 use crate::settings::Settings;
 use crate::task::{Priority, TaskOptions, Weight};
 use crate::time::Span;
 
-pub const ABSENT: u32 = u32::MAX;
-
 /// Any two strings give different bytes, also those with lone surrogates, which UTF-8 would merge.
-#[derive(Default)]
-pub struct KeyText(Vec<u8>);
+pub struct KeyText(pub Vec<u8>);
 
 impl KeyText {
     /// Call it for each part of a long key that fills the text.
-    pub fn append_part(&mut self, registers: &Registers, is_first: bool) {
-        self.append(registers, TEXT, is_first);
+    pub fn append_part(&mut self, registers: &Registers) {
+        self.append(registers, TEXT, registers.float(Float::Start) == 0.0);
     }
 
-    pub fn read(&mut self, registers: &Registers, length: u32) -> Option<&[u8]> {
-        (length != ABSENT).then(|| {
-            self.append(registers, length as usize % TEXT, (length as usize) < TEXT);
-            &*self.0
-        })
+    pub fn read(&mut self, registers: &Registers) -> Option<&[u8]> {
+        let length = usize::try_from(registers.int(Int::Key) as i32).ok()?;
+        self.append(registers, length % TEXT, length < TEXT);
+        Some(&self.0)
     }
 
     fn append(&mut self, registers: &Registers, length: usize, is_first: bool) {
@@ -50,111 +45,68 @@ impl KeyText {
     }
 }
 
-/// The UTF-16 code units that `KeyText` made these bytes of.
-pub fn key_text(mut bytes: &[u8]) -> impl Iterator<Item = u16> {
-    std::iter::from_fn(move || {
-        let unit;
-        (unit, bytes) = match *bytes {
-            [0xFF, high, low, ref rest @ ..] => (u16::from_be_bytes([high, low]), rest),
-            [byte, ref rest @ ..] => (byte.into(), rest),
-            [] => return None,
-        };
-        Some(unit)
-    })
-}
-
-fn unless_nan(number: f64) -> Option<f64> {
-    (!number.is_nan()).then_some(number)
-}
-
-#[inline(always)]
 pub fn task_options<'a>(
     registers: &Registers,
     key: Option<&'a [u8]>,
-    overrides: &'a Overrides,
+    key_limits: Option<&'a Rc<LimitOptions>>,
 ) -> Option<TaskOptions<'a>> {
-    let [_, priority, weight, timeout, max_wait, may_retry, cost, has_overrides] =
-        registers.first_numbers();
+    let unless_nan = |name| Some(registers.float(name)).filter(|number| !number.is_nan());
     Some(TaskOptions {
-        priority: Priority::new(priority)?,
-        weight: Weight::new(weight as u64)?,
-        cost,
+        priority: Priority::new(registers.float(Float::Priority))?,
+        weight: Weight::new(registers.float(Float::Weight) as u64)?,
+        cost: registers.float(Float::Cost),
         key,
-        overrides: (has_overrides > 0.0).then_some(overrides),
+        key_limits,
         // The shortest timeout is still longer than none at all.
-        timeout: unless_nan(timeout).map(|millis| Span::from_millis(millis.max(1e-6))),
-        max_wait: unless_nan(max_wait).map(Span::from_millis),
-        may_retry: may_retry > 0.0,
+        timeout: unless_nan(Float::Timeout).map(|millis| Span::from_millis(millis.max(1e-6))),
+        max_wait: unless_nan(Float::MaxWait).map(Span::from_millis),
         arrival: None,
     })
 }
 
 pub fn retry(registers: &Registers) -> Retry {
-    let [retries, delay, max_delay] = registers.first_numbers();
-    let [delay, max_delay] = [delay, max_delay].map(Span::from_millis);
-    Retry { retries: retries as u32, delay, max_delay }
+    Retry {
+        retries: registers.float(Float::Retries) as u32,
+        spent: registers.float(Float::Spent) as u32,
+        delay: Span::from_millis(registers.float(Float::Delay)),
+        max_delay: Span::from_millis(registers.float(Float::MaxDelay)),
+    }
 }
 
-/// The receipt, the new cost, and the overrides if there are any.
-pub fn correction<'a>(
-    registers: &Registers,
-    overrides: &'a Overrides,
-) -> (Receipt, Cost, Option<&'a Overrides>) {
-    let [charge, surcharge, estimate, cost, new_cost, has_overrides, granted_at] =
-        registers.first_numbers();
-    let [charge, surcharge] = [charge, surcharge].map(|number| Charge(number as u64));
-    let [estimate, cost, new_cost] = [estimate, cost, new_cost].map(Cost::new);
-    (
-        Receipt { charge, surcharge, estimate, cost, granted_at },
-        new_cost,
-        (has_overrides > 0.0).then_some(overrides),
-    )
+pub fn receipt(registers: &Registers) -> Receipt {
+    Receipt {
+        attempt: Serial(registers.float(Float::Serial) as u64),
+        correction: Serial(registers.float(Float::Correction) as u64),
+        estimate: Cost::new(registers.float(Float::Estimate)),
+        cost: Cost::new(registers.float(Float::OldCost)),
+        granted_at: registers.float(Float::GrantTime),
+    }
 }
 
-pub fn settings(registers: &Registers) -> Option<Settings> {
-    let numbers = &mut registers.numbers();
+/// Reads what `writeSettings` wrote, in `lib/scheduler/operands.js`. The limits for keys are left out if they
+/// are those of `old`.
+pub fn settings(registers: &Registers, old: Option<&Settings>) -> Option<Settings> {
+    let numbers = &mut registers.list();
     Some(Settings {
-        limit: numbers.next()?,
-        disabled: numbers.next()? > 0.0,
-        max_queue: numbers.next()?,
+        is_disabled: numbers.next()? > 0.0,
+        is_fair: numbers.next()? > 0.0,
+        has_overrides: numbers.next()? > 0.0,
         timeout: Span::from_millis(numbers.next()?),
         max_wait: Span::from_millis(numbers.next()?),
-        adaptive_min: Some(numbers.next()? as u64).filter(|&min| min > 0),
-        rate: rate(numbers.next()?, numbers)?,
-        per_key: PerKey {
-            limit: numbers.next()? as u64,
-            max_queue: numbers.next()? as u64,
-            is_fair: numbers.next()? > 0.0,
-            has_overrides: numbers.next()? > 0.0,
-            rate: rate(numbers.next()?, numbers)?,
-        },
+        pipe: limit_options(numbers)?,
+        per_key: if numbers.next()? > 0.0 { limit_options(numbers)? } else { Rc::clone(&old?.per_key) },
     })
 }
 
-pub fn overrides(registers: &Registers) -> Option<Overrides> {
-    let fixed @ [limit, max_queue, windows] = registers.first_numbers().map(unless_nan);
-    let numbers = &mut registers.numbers().skip(fixed.len());
-    Some(Overrides {
-        limit: limit.map(|limit| limit as u64),
-        max_queue: max_queue.map(|length| length as u64),
-        rate: if let Some(windows) = windows { Some(rate(windows, numbers)?) } else { None },
-    })
+pub fn key_limits(registers: &Registers) -> Option<Rc<LimitOptions>> {
+    (registers.int(Int::HasKeyLimits) > 0).then(|| limit_options(&mut registers.list()))?
 }
 
-fn rate(windows: f64, numbers: &mut impl Iterator<Item = f64>) -> Option<Rate> {
-    let mut rate = Rate::default();
-    for _ in 0..windows as usize {
-        let (limit, interval) = (numbers.next()?, Span::from_millis(numbers.next()?));
-        let (counts_cost, burst) = (numbers.next()? > 0.0, numbers.next()?);
-        if counts_cost {
-            rate.quotas.push(Quota { limit: Cost::new(limit), interval });
-        } else {
-            rate.windows.push(Window { limit: NonZeroUsize::new(limit as usize)?, interval });
-        }
-        if burst > 0.0 {
-            let (size, limit) = (Cost::new(burst), Cost::new(limit));
-            rate.bursts.push(Burst { size, limit, interval, counts_cost });
-        }
+/// The limit, the bound on the queue, how many policies there are, and the kind and the numbers of each.
+fn limit_options(numbers: &mut Numbers) -> Option<Rc<LimitOptions>> {
+    let (limit, max_queue, mut policies) = (numbers.next()?, numbers.next()?, Vec::new());
+    for _ in 0..numbers.next()? as usize {
+        policies.push(PolicyKind::decode(numbers.next()? as u32)?.decode_policy(numbers)?);
     }
-    Some(rate)
+    Some(Rc::new(LimitOptions { limit, max_queue, policies }))
 }

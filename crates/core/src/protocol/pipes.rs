@@ -1,89 +1,120 @@
 //! The pipes of one JavaScript thread, by id, and the one function through which ops reach them.
 
+use std::cell::OnceCell;
+
 use slab::Slab;
 
 use super::answer::Answer;
-use super::codes::{Flag, Op, STACK_TO_FINISH, Verdict};
-use super::driver::{Driver, Host};
+use super::codes::{Float, Int, LIST, Notice, Op, Request, Verdict};
+use super::driver::{Driver, Host, Scratch};
+use super::operands::{self, KeyText};
 use super::registers::Registers;
-use crate::task::Ticket;
+use crate::scheduler::Scheduler;
+use crate::time::{Now, Time};
 
-/// The bytes of stack that an op needs to begin a change.
-const ROOM: u32 = STACK_TO_FINISH + (12 << 10);
+/// Reads the clock at most once for each op.
+struct OpTime(OnceCell<Time>, fn() -> Time);
 
-/// The end of a task needs this much more, and is deferred without it. So a chain of callbacks that each
-/// push the next task unwinds before any push fails.
-const EXTRA_TO_END_TASK: u32 = 32 << 10;
-
-/// A test of the stack also vouches for this much below it, so that few calls need one.
-pub const TEST_REACH: u32 = 16 << 10;
-
-/// What a back end knows of the JavaScript stack.
-pub trait Stack {
-    /// Whether JavaScript has to test the stack before an op that needs `extra` bytes beyond the usual.
-    fn needs_test(&self, extra: u32, was_tested: bool) -> bool;
-
-    /// Whether a waiting task should not start here, since much of the stack is in use.
-    fn is_too_deep(&self) -> bool;
+impl Now for &OpTime {
+    fn read(self) -> Time {
+        *self.0.get_or_init(self.1)
+    }
 }
 
 /// Tasks that wait, and the running tasks of the same pipes. A map that waits counts as one task.
-#[derive(Clone, Copy, Default)]
-pub struct Stuck {
-    pub waiting: f64,
-    pub running: f64,
+#[derive(Clone, Copy)]
+struct Stuck {
+    waiting: f64,
+    running: f64,
 }
 
 impl Stuck {
-    fn plus(mut self, driver: &Driver<impl Host>) -> Self {
-        let scheduler = driver.scheduler();
-        let waiting = scheduler.waiting() + scheduler.probes();
-        if waiting > 0 {
-            self.waiting += waiting as f64;
-            self.running += scheduler.running() as f64;
+    fn plus(self, scheduler: &Scheduler) -> Self {
+        match scheduler.waiting() + scheduler.placeholders() {
+            0 => self,
+            waiting => Self { waiting: self.waiting + waiting as f64, running: self.running + scheduler.running() as f64 },
         }
-        self
     }
 }
 
-pub struct Pipes<H: Host> {
-    pub drivers: Slab<Driver<H>>,
+pub struct Pipes<H> {
+    pub drivers: Slab<Box<Driver<H>>>,
     /// The tasks that were left in pipes which have been collected.
     abandoned: Stuck,
+    scratch: Scratch,
 }
 
 impl<H: Host> Pipes<H> {
-    pub const EMPTY: Self =
-        Self { drivers: Slab::new(), abandoned: Stuck { waiting: 0.0, running: 0.0 } };
+    pub fn new(seed: u64) -> Self {
+        let scratch = Scratch { key: KeyText(Vec::new()), listing: Vec::new(), jitter: fastrand::Rng::with_seed(seed) };
+        Self { drivers: Slab::new(), abandoned: Stuck { waiting: 0.0, running: 0.0 }, scratch }
+    }
 
-    pub fn remove(&mut self, id: u32) -> Option<Driver<H>> {
+    /// Makes the state of a pipe whose settings are in the registers, and returns its id.
+    pub fn open(&mut self, registers: &Registers, host: H, is_shared: bool) -> Option<u32> {
+        let scheduler = Scheduler::new(operands::settings(registers, None)?, is_shared);
+        Some(self.drivers.insert(Box::new(Driver::new(scheduler, host))) as u32)
+    }
+
+    pub fn remove(&mut self, id: u32) -> Option<Box<Driver<H>>> {
         let driver = self.drivers.try_remove(id as usize)?;
-        self.abandoned = self.abandoned.plus(&driver);
+        self.abandoned = self.abandoned.plus(&driver.scheduler);
         Some(driver)
     }
 
-    /// What would be left undone if the thread ended now.
-    pub fn stuck(&self) -> Stuck {
-        self.drivers.iter().fold(self.abandoned, |stuck, (_, driver)| stuck.plus(driver))
+    /// Carries out the op in the registers, and writes the answer there. `is_deep` is whether much of the
+    /// JavaScript stack is in use, which `lib/core/stack.js` explains.
+    #[inline]
+    pub fn call(&mut self, registers: &Registers, is_deep: bool) -> Option<()> {
+        let (op, id) = (Op::decode(registers.int(Int::Op))?, registers.int(Int::Pipe));
+        let now = &OpTime(OnceCell::new(), H::real_time);
+        if registers.has(Request::AtGivenTime) {
+            now.0.get_or_init(|| Time::from_millis(registers.float(Float::Now)));
+        }
+        let answer = if is_deep && op.minds_stack() && !registers.has(Request::DespiteDepth) {
+            self.refuse_deep(op, id)
+        } else if op == Op::CheckStack || !op.needs_pipe() {
+            self.execute_common(op, registers)
+        } else {
+            let driver = self.drivers.get_mut(id as usize)?;
+            let answer = driver.execute(op, registers, &mut self.scratch, now)?;
+            let is_dropped = registers.has(Request::MayDrop) && driver.scheduler.is_blank();
+            answer.noting(Notice::Dropped, is_dropped && self.remove(id).is_some())
+        };
+        answer.write(registers);
+        Some(())
     }
 
-    /// An op that begins a change is refused while the stack may be too short for JavaScript to carry
-    /// out the answer. So a stack overflow never leaves the two sides in disagreement.
-    #[inline(always)]
-    pub fn call(&mut self, registers: &Registers, stack: &impl Stack) -> Option<Answer> {
-        let [code, id, ..] = registers.integers();
-        let tested = code & Flag::StackTested as u32;
-        let op = Op::decode(code ^ tested)?;
-        let extra = if op.starts_next() { EXTRA_TO_END_TASK } else { 0 };
-        if op.checks_stack() && stack.needs_test(extra, tested != 0) {
-            return Some(Answer::new(Verdict::TestStack, Ticket(ROOM + extra + TEST_REACH)));
-        } else if op == Op::CheckStack {
-            return Some(Verdict::None.into());
+    #[cold]
+    fn refuse_deep(&self, op: Op, id: u32) -> Answer {
+        let has_queue = |scheduler: &Scheduler| scheduler.queued() + scheduler.placeholders() > 0;
+        let may_start = matches!(op, Op::End | Op::Next)
+            && self.drivers.get(id as usize).is_some_and(|driver| has_queue(&driver.scheduler));
+        Answer::from(if may_start { Verdict::TooDeep } else { Verdict::None }).noting(Notice::Deep, true)
+    }
+
+    /// The ops that are about no one pipe.
+    #[inline(never)]
+    fn execute_common(&mut self, op: Op, registers: &Registers) -> Answer {
+        let Scratch { key, listing, .. } = &mut self.scratch;
+        match op {
+            Op::TakeList => {
+                let start = (registers.float(Float::Start) as usize).min(listing.len());
+                registers.set_list(listing[start..].iter().map(|ticket| ticket.0.into()));
+                registers.set_float(Float::Value, listing.len() as f64);
+                if start + LIST >= listing.len() {
+                    *listing = Vec::new();
+                }
+            }
+            Op::AppendKey => key.append_part(registers),
+            Op::ReadClock => registers.set_float(Float::Now, H::real_time().as_millis()),
+            Op::CountStuck => {
+                let stuck = self.drivers.iter().fold(self.abandoned, |sum, (_, each)| sum.plus(&each.scheduler));
+                registers.set_float(Float::Waiting, stuck.waiting);
+                registers.set_float(Float::Running, stuck.running);
+            }
+            _ => {}
         }
-        let driver = self.drivers.get_mut(id as usize)?;
-        if op.starts_next() && driver.scheduler().has_queue() && stack.is_too_deep() {
-            return Some(Verdict::TooDeep.into());
-        }
-        driver.execute(op, registers)
+        Verdict::None.into()
     }
 }

@@ -1,52 +1,53 @@
-//! The keys that are in use, by name. A key lasts while a task or its gates need it.
+//! The keys that are in use, by name. A key lasts while it has a task, or its limits remember one.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 
 use hashbrown::HashTable;
 use slab::Slab;
 use smallvec::SmallVec;
 
 use super::ranked::Ranked;
-use crate::policies::fair::Turn;
-use crate::policies::gates::Gates;
-use crate::policies::per_key::Overrides;
-use crate::table::is_sparse;
-use crate::task::{KeyId, Ticket};
-use crate::time::Time;
-use crate::timers::Timer;
+use super::{Rank, Standing};
+use crate::limits::{LimitOptions, Limits};
+use crate::table::{SPARE_ROOM, Table};
+use crate::task::{KeyId, Task, Ticket};
+use crate::timers::{Deadline, Timer};
 
-#[derive(Default)]
 pub struct Key {
     name: SmallVec<[u8; 24]>,
-    hash: u32,
-    references: u32,
-    /// Those that are queued, running or backing off. Probes do not count.
+    hash: u64,
+    pub limits: Limits,
+    /// Those that are queued, running or backing off. Placeholders do not count.
     pub tasks: u32,
-    pub running: u32,
-    /// The queued tasks that count toward refusal.
-    pub backlog: u32,
-    pub waiting: Ranked,
-    /// The one task of `waiting` that the pipe's queue knows of.
-    pub offer: Option<Ticket>,
-    /// How many of `waiting` it has room for.
+    /// Its tasks and placeholders, and its starts that are not confirmed.
+    pub references: u32,
+    pub standing: Standing,
+    /// The queued tasks that need a slot of the key, and those that have kept theirs for a retry.
+    pub fresh: Ranked,
+    pub retrying: Ranked,
+    /// The one queued task that the pipe's queue knows of.
+    pub offer: Option<(Rank, Ticket)>,
+    /// How many of its queued tasks it has slots for.
     pub depth: u32,
-    pub turn: Turn,
-    pub overrides: Option<Box<Overrides>>,
-    pub timed: Option<Box<TimedGates>>,
+    pub timer: Timer,
+    pub deadline: Deadline,
 }
 
 impl Key {
-    pub fn name(&self) -> &[u8] {
-        &self.name
+    /// The next of its tasks to start, among those that it has a slot for.
+    pub fn first(&self, table: &Table) -> Option<Ticket> {
+        let fresh = self.fresh.first(table).filter(|_| self.limits.free_slots() > 0);
+        // The limit may have been lowered since the retries took their slots.
+        let may_retry = u64::from(self.standing.running) < self.limits.capacity();
+        let retry = self.retrying.first(table).filter(|_| may_retry);
+        retry.into_iter().chain(fresh).min_by_key(|&ticket| table[ticket].rank())
     }
-}
 
-/// A key's gates, and the timer that says when to look at them again.
-pub struct TimedGates {
-    pub gates: Gates,
-    pub timer: Timer,
-    pub deadline: Time,
+    pub(super) fn lane_for(&mut self, task: &Task) -> &mut Ranked {
+        if task.holds_key { &mut self.retrying } else { &mut self.fresh }
+    }
 }
 
 #[derive(Default)]
@@ -58,51 +59,49 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// Each call needs a `release`, as does each call of `retain`.
-    #[inline(never)]
-    pub fn acquire(&mut self, name: &[u8]) -> KeyId {
+    /// A key that is new gets these options.
+    pub fn find_or_add(&mut self, name: &[u8], options: &Rc<LimitOptions>) -> KeyId {
         let hash = self.hash(name);
         let Self { keys, by_name, .. } = self;
         let has_name = |id: &KeyId| *keys[id.index()].name == *name;
-        let entry = by_name.entry(widen(hash), has_name, |id| widen(keys[id.index()].hash));
-        let create = || {
-            KeyId::new(keys.insert(Key {
+        let entry = by_name.entry(hash, has_name, |id| keys[id.index()].hash);
+        let add = || {
+            let id = KeyId::new(keys.vacant_key());
+            keys.insert(Key {
                 name: SmallVec::from_slice(name),
                 hash,
-                ..Key::default()
-            }))
+                limits: Limits::new(Rc::clone(options), None),
+                tasks: 0,
+                references: 0,
+                standing: Standing::default(),
+                fresh: Ranked::default(),
+                retrying: Ranked::default(),
+                offer: None,
+                depth: 0,
+                timer: Timer::KeyExpiry(id),
+                deadline: Deadline::NONE,
+            });
+            id
         };
-        let id = *entry.or_insert_with(create).get();
-        self.retain(id)
+        *entry.or_insert_with(add).get()
     }
 
     pub fn find(&self, name: &[u8]) -> Option<KeyId> {
-        self.by_name.find(widen(self.hash(name)), |&id| *self[id].name == *name).copied()
+        self.by_name.find(self.hash(name), |&id| *self[id].name == *name).copied()
     }
 
-    fn hash(&self, name: &[u8]) -> u32 {
+    fn hash(&self, name: &[u8]) -> u64 {
         let mut state = self.hasher.build_hasher();
         state.write(name);
-        state.finish() as u32
+        state.finish()
     }
 
-    pub fn retain(&mut self, id: KeyId) -> KeyId {
-        self[id].references += 1;
-        id
-    }
-
-    #[inline(never)]
-    pub fn release(&mut self, id: KeyId) {
-        self[id].references -= 1;
-        if self[id].references > 0 {
-            return;
-        }
+    pub fn remove(&mut self, id: KeyId) {
         let hash = self.keys.remove(id.index()).hash;
-        if let Ok(entry) = self.by_name.find_entry(widen(hash), |&other| other == id) {
+        if let Ok(entry) = self.by_name.find_entry(hash, |&other| other == id) {
             entry.remove();
         }
-        // A larger table is left to `compact`, after which its memory goes back to the system.
-        if self.is_empty() && is_sparse(0, self.room()) && self.room() < 1 << 16 {
+        if self.is_empty() && self.keys.capacity() > SPARE_ROOM {
             *self = Self::default();
         }
     }
@@ -111,38 +110,9 @@ impl Keys {
         self.keys.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.keys.len()
-    }
-
-    pub fn room(&self) -> usize {
-        self.keys.capacity()
-    }
-
     pub fn ids(&self) -> Vec<KeyId> {
         self.keys.iter().map(|(index, _)| KeyId::new(index)).collect()
     }
-
-    /// Numbers the keys from 0, in the order of `ids`, and empties their queues.
-    pub fn compact(&mut self) {
-        let emptied = |(index, mut key): (usize, Key)| {
-            if let Some(timed) = &mut key.timed {
-                timed.timer = timed.timer.with_key(|_| KeyId::new(index));
-            }
-            (index, Key { waiting: Ranked::default(), offer: None, backlog: 0, ..key })
-        };
-        self.keys = self.keys.drain().enumerate().map(emptied).collect();
-        self.by_name = HashTable::with_capacity(self.keys.len());
-        for (index, key) in &self.keys {
-            let hash_of = |id: &KeyId| widen(self.keys[id.index()].hash);
-            self.by_name.insert_unique(widen(key.hash), KeyId::new(index), hash_of);
-        }
-    }
-}
-
-/// The table uses both the low bits of a hash and the highest.
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Index<KeyId> for Keys {

@@ -1,96 +1,70 @@
 //! What acts on a pipe from outside. None of it starts a task: call `start_next` afterwards.
 
 use std::mem;
+use std::rc::Rc;
 
 use super::Scheduler;
-use crate::policies::adaptive::Adaptive;
-use crate::policies::fair::Turn;
+use crate::limits::Limits;
 use crate::settings::Settings;
-use crate::task::{Arrival, Ticket};
+use crate::task::Arrival;
 use crate::time::{Now, Time};
-use crate::timers::TimerChange;
+use crate::timers::{Deadline, Timer};
 
 impl Scheduler {
-    pub fn configure(&mut self, mut settings: Settings, now: impl Now) {
-        if settings.limit > self.settings.limit || settings.disabled {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// It takes time for each key only if `per_key` is another `Rc`, or `is_fair` has changed.
+    pub fn configure(&mut self, settings: Settings, now: impl Now) {
+        if settings.pipe.limit > self.settings.pipe.limit || settings.is_disabled {
             self.single_step_until = Arrival::default();
         }
-        let Settings { rate, per_key, .. } = &mut settings;
-        self.has_rate = !(rate.is_empty() && per_key.rate.is_empty()) || per_key.has_overrides;
-        if let Some(account) = &mut self.account {
-            account.rate = mem::take(rate);
+        self.has_had_limit |= settings.pipe.limit > 0.0;
+        (self.mode, self.queue.is_fair) = (settings.mode(self.has_had_limit), settings.is_fair);
+        self.limits.configure(&settings.pipe);
+        let old = mem::replace(&mut self.settings, settings);
+        let Settings { per_key, has_overrides, is_fair, .. } = self.settings.clone();
+        if Rc::ptr_eq(&per_key, &old.per_key) && is_fair == old.is_fair {
+            return;
         }
-        if let Some(gates) = &mut self.gates {
-            gates.follow(rate);
-        }
-        self.slots.set_limit(settings.limit, settings.disabled);
-        self.configure_adaptive(settings.adaptive_min);
-        self.has_start_policy = (self.has_rate || settings.per_key.is_fair)
-            || (self.adaptive.is_some() || self.account.is_some());
-        if mem::replace(&mut self.settings, settings).per_key != self.settings.per_key {
-            self.configure_keys(now);
-        }
-    }
-
-    fn configure_adaptive(&mut self, min: Option<u64>) {
-        let Some(min) = min else { return self.adaptive = None };
-        let ceiling = self.slots.ceiling();
-        let adaptive = self.adaptive.get_or_insert_with(|| Box::new(Adaptive::new(min, ceiling)));
-        adaptive.set_bounds(min, ceiling);
-        self.slots.restrict(adaptive.limit());
-    }
-
-    fn configure_keys(&mut self, now: impl Now) {
-        for key in self.queue.keys.ids().into_iter().map(Some).chain([None]) {
-            if !self.settings.per_key.is_fair {
-                self.queue.set_turn(&self.table, key, Turn::default());
+        for id in self.queue.keys.ids() {
+            let limits = &mut self.queue.keys[id].limits;
+            if !has_overrides || Rc::ptr_eq(limits.options(), &old.per_key) {
+                limits.configure(&per_key);
             }
-            if let Some(id) = key {
-                self.queue.keys[id].overrides.take_if(|_| !self.settings.per_key.has_overrides);
-                self.apply_key_limits(id, now);
-            }
+            self.review_key(id, now);
         }
     }
 
     /// Pauses one key, or with `None` the pipe.
     pub fn pause(&mut self, key: Option<&[u8]>, until: Time, now: impl Now) {
         self.single_step_until = Arrival::default();
-        self.change_gates_by_name(key, now, |gates, _| gates.pause.extend(until));
-    }
-
-    /// Pauses the key of a task, or if it has none, the pipe and those that it shares a limit with. `None`
-    /// if there is no such task.
-    pub fn pause_for(&mut self, ticket: Ticket, until: Time, now: impl Now) -> Option<()> {
-        let key = self.table.get(ticket)?.key;
-        if key.is_none() && until > now.read() {
-            self.pause_others(until - now.read());
-        }
-        self.single_step_until = Arrival::default();
-        self.change_gates(key, now, |gates, _| gates.pause.extend(until));
-        Some(())
+        self.change_limits(key, now, |limits| limits.pause(until));
     }
 
     pub fn resume(&mut self, key: Option<&[u8]>, now: impl Now) {
-        self.change_gates_by_name(key, now, |gates, _| gates.pause.resume());
+        self.change_limits(key, now, Limits::resume);
     }
 
-    /// Forgets a waiting task. `None` for any other ticket.
-    pub fn cancel(&mut self, ticket: Ticket, now: impl Now) -> Option<()> {
-        self.table.get(ticket).filter(|task| task.is_waiting())?;
-        self.remove_waiting(ticket, now);
-        Some(())
+    fn change_limits(&mut self, key: Option<&[u8]>, now: impl Now, change: impl Fn(&mut Limits)) {
+        let Some(name) = key else { return change(&mut self.limits) };
+        let id = self.queue.keys.find_or_add(name, &self.settings.per_key);
+        change(&mut self.queue.keys[id].limits);
+        self.review_key(id, now);
     }
 
-    /// Whether the host keeps the timers of tasks, and calls `fire` for each.
-    pub fn export_timers(&mut self, is_exporting: bool, now: Time) {
-        self.timers.set_exporting(is_exporting, now);
+    /// From now on the pipe admits no task and retries none. The caller cancels those that wait.
+    /// `Event::Overdue` comes at the earliest deadline of all the calls.
+    pub fn shut_down(&mut self, deadline: Time) {
+        let pending = self.shutdown.get_or_insert(Deadline::NONE);
+        if deadline < pending.time {
+            self.timers.cancel(Timer::Shutdown, pending);
+            *pending = self.timers.set(Timer::Shutdown, deadline);
+        }
     }
 
-    pub fn has_timer_changes(&self) -> bool {
-        self.timers.has_changes()
-    }
-
-    pub fn take_timer_changes(&mut self) -> Vec<TimerChange> {
-        self.timers.take_changes()
+    pub fn cancel_shutdown_deadline(&mut self) {
+        self.shutdown.iter_mut().for_each(|pending| self.timers.cancel(Timer::Shutdown, pending));
     }
 }

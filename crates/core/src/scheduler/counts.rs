@@ -1,39 +1,32 @@
 //! What can be read from a pipe.
 
 use super::Scheduler;
-use crate::completion::Totals;
-use crate::slots::Mode;
+use crate::settings::Mode;
 use crate::task::{Arrival, Source, Ticket};
+use crate::time::Now;
 
 impl Scheduler {
     /// Slots in use.
     pub fn active(&self) -> u64 {
-        self.slots.taken()
+        self.limits.taken()
     }
 
     /// How many slots there are now. `None` if there is no limit.
     pub fn limit(&self) -> Option<u64> {
-        let capacity = self.slots.capacity();
-        (self.slots.mode() != Mode::Unmetered && capacity < u64::MAX).then_some(capacity)
+        Some(self.limits.capacity()).filter(|&slots| self.mode != Mode::Unmetered && slots < u64::MAX)
     }
 
     pub fn running(&self) -> u64 {
-        self.slots.running()
+        self.untracked.saturating_add(self.running.len() as u64)
     }
 
-    /// Tasks in the queue. Probes are not tasks.
+    /// Tasks in the queue. Placeholders are not tasks.
     pub fn queued(&self) -> usize {
-        self.queue.len() - self.probes()
+        self.queue.len() - self.placeholders()
     }
 
-    /// Whether any task or probe is in the queue.
-    #[inline(always)]
-    pub fn has_queue(&self) -> bool {
-        self.queue.len() > 0
-    }
-
-    pub fn probes(&self) -> usize {
-        self.queue.count(Source::MapProbe)
+    pub fn placeholders(&self) -> usize {
+        self.queue.placeholders()
     }
 
     /// Tasks that are queued or backing off.
@@ -41,42 +34,54 @@ impl Scheduler {
         self.queued() + self.backing_off
     }
 
-    #[inline(always)]
-    pub fn backlog(&self) -> usize {
-        self.queue.backlog()
+    /// The queued tasks that count toward refusal and the 'full' event.
+    pub fn backlog(&self) -> u32 {
+        self.limits.backlog()
     }
 
-    #[inline(always)]
+    pub fn is_paused(&self, now: impl Now) -> bool {
+        self.limits.is_paused(now)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.shutdown.is_some()
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.slots.is_empty() && self.queue.len() == 0 && self.backing_off == 0
+        self.running() == 0 && self.active() == 0 && self.queue.len() == 0 && self.backing_off == 0
     }
 
     /// True once for each time that the pipe goes from busy to idle.
-    #[inline(always)]
     pub fn take_idle(&mut self) -> bool {
         self.is_idle() && std::mem::take(&mut self.was_busy)
     }
 
-    /// If not, every task that has waited was pushed.
-    #[inline(always)]
-    pub fn has_queued_promises(&self) -> bool {
-        self.has_queued_promises
+    /// Whether a new scheduler with the same settings would behave in the same way.
+    pub fn is_blank(&self) -> bool {
+        (self.table.is_empty() && self.queue.keys.is_empty() && self.is_idle())
+            && (self.limits.are_plain() && !self.settings.has_policies())
+            && !(self.was_busy || self.is_closed())
+            && self.has_had_limit == (self.settings.pipe.limit > 0.0)
     }
 
-    pub fn totals(&self) -> Totals {
-        self.totals
-    }
-
-    /// The arrival of the task that was submitted last.
+    /// The arrival of the task that has just been submitted.
     pub fn last_arrival(&self) -> Arrival {
         self.last_arrival
     }
 
-    /// Every task that is queued or backing off, oldest first.
-    pub fn waiting_tickets(&self) -> Vec<Ticket> {
-        let tasks = self.table.iter();
-        let waiting =
-            tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::MapProbe);
+    /// Oldest first.
+    pub fn running_tickets(&self) -> Vec<Ticket> {
+        self.running.iter(&self.table).collect()
+    }
+
+    /// The tasks that are queued or backing off, oldest first: those of one key, or with `None` all.
+    pub fn waiting_tickets(&self, name: Option<&[u8]>) -> Vec<Ticket> {
+        let key = name.map(|name| self.queue.keys.find(name));
+        if key == Some(None) {
+            return Vec::new();
+        }
+        let tasks = self.table.iter().filter(|(_, task)| key.is_none_or(|key| key == task.key));
+        let waiting = tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::Placeholder);
         let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
         tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
         tickets

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::mem;
+use std::rc::Rc;
 
 use super::terms::{Credit, Refund, Usage, micros};
-use crate::policies::cost::{Cost, Receipt};
-use crate::policies::gates::Rate;
+use crate::cost::{Cost, Receipt};
+use crate::policies::rate::Rate;
 use crate::table::Table;
 use crate::task::{Arrival, Ticket, Weight};
 use crate::time::Span;
@@ -13,7 +14,7 @@ use crate::time::Span;
 #[derive(Default)]
 pub struct Account {
     /// The arbiter counts the starts and costs in it.
-    pub rate: Rate,
+    pub rate: Rc<Rate>,
     credit: Credit,
     /// On the arbiter's clock.
     pub granted_at: f64,
@@ -29,7 +30,7 @@ pub struct Account {
 pub struct Asker {
     pub ticket: Ticket,
     pub arrival: Arrival,
-    /// The task's own arrival, which for a map's item is that of its probe.
+    /// The task's own arrival, which for a map's item is that of its placeholder.
     pub rank: Arrival,
     pub max_wait: Span,
 }
@@ -43,12 +44,12 @@ impl Asker {
 
 impl Account {
     /// What the arbiter has to count of a task's cost.
-    pub fn billable(&self, cost: f64) -> f64 {
-        if self.rate.quotas.is_empty() { 0.0 } else { Cost::new(cost).as_billionths() }
+    pub fn billable(&self, cost: Cost) -> f64 {
+        if self.rate.quotas.is_empty() { 0.0 } else { cost.as_billionths() }
     }
 
     /// A task that takes no slot needs credit only if there is a rate to count it against.
-    pub fn covers(&self, weight: Weight, cost: f64) -> bool {
+    pub fn covers(&self, weight: Weight, cost: Cost) -> bool {
         let Credit { slots, starts, .. } = self.credit;
         (weight == Weight::UNMETERED && self.rate.is_empty())
             || (starts > 0 && slots >= weight.slots() && self.credit.cost >= self.billable(cost))
@@ -58,7 +59,7 @@ impl Account {
         (self.credit, self.granted_at) = (self.credit + credit, granted_at);
     }
 
-    pub fn spend(&mut self, weight: Weight, cost: f64) {
+    pub fn spend(&mut self, weight: Weight, cost: Cost) {
         let cost = self.billable(cost);
         self.credit = self.credit - Credit { slots: weight.slots(), starts: 1, cost };
         self.usage.starts += u64::from(!self.rate.is_empty());

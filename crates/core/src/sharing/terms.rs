@@ -2,8 +2,8 @@
 
 use std::ops::{Add, Sub};
 
-use crate::policies::cost::Cost;
-use crate::policies::gates::Rate;
+use crate::cost::Cost;
+use crate::policies::rate::Rate;
 use crate::task::Arrival;
 use crate::time::Span;
 

@@ -4,6 +4,9 @@
 //! amortized.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::mem;
+
+use crate::table::SPARE_ROOM;
 
 pub struct SortedSet<T> {
     /// A removed item stays as a gap, except at either end. At most half are gaps.
@@ -28,12 +31,10 @@ impl<T: Ord + Copy> SortedSet<T> {
         self.ascending.len() - self.gaps + self.others.len()
     }
 
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.ascending.is_empty() && self.others.is_empty()
     }
 
-    #[inline(always)]
     pub fn first(&self) -> Option<T> {
         match (self.ascending.front(), self.others.first()) {
             (Some(entry), Some(&other)) => Some(entry.item.min(other)),
@@ -42,41 +43,27 @@ impl<T: Ord + Copy> SortedSet<T> {
     }
 
     /// The item must not be in the set already.
-    #[inline(always)]
     pub fn insert(&mut self, item: T) {
         if self.ascending.back().is_none_or(|last| last.item < item) {
             self.ascending.push_back(Entry { item, is_gap: false });
         } else {
-            self.insert_out_of_order(item);
+            self.others.insert(item);
         }
     }
 
-    #[inline(never)]
-    fn insert_out_of_order(&mut self, item: T) {
-        self.others.insert(item);
-    }
-
-    /// False if it was not in the set.
-    #[inline(always)]
-    pub fn remove(&mut self, item: T) -> bool {
-        let is_next =
-            self.gaps == 0 && self.ascending.front().is_some_and(|entry| entry.item == item);
-        if is_next { self.ascending.pop_front().is_some() } else { self.remove_by_search(item) }
-    }
-
-    #[inline(never)]
-    fn remove_by_search(&mut self, item: T) -> bool {
-        if self.others.remove(&item) {
-            return true;
+    pub fn remove(&mut self, item: T) {
+        if self.gaps == 0 && self.ascending.front().is_some_and(|entry| entry.item == item) {
+            self.ascending.pop_front();
+        } else if !self.others.remove(&item)
+            && let Ok(index) = self.ascending.binary_search_by_key(&item, |entry| entry.item)
+            && !mem::replace(&mut self.ascending[index].is_gap, true)
+        {
+            self.gaps += 1;
+            self.close_gaps();
         }
-        let found = self.ascending.binary_search_by_key(&item, |entry| entry.item);
-        let Some(index) = found.ok().filter(|&index| !self.ascending[index].is_gap) else {
-            return false;
-        };
-        self.ascending[index].is_gap = true;
-        self.gaps += 1;
-        self.close_gaps();
-        true
+        if self.ascending.is_empty() {
+            self.ascending.shrink_to(SPARE_ROOM);
+        }
     }
 
     fn close_gaps(&mut self) {
@@ -92,13 +79,6 @@ impl<T: Ord + Copy> SortedSet<T> {
             entries.retain(|entry| !entry.is_gap);
             self.gaps = 0;
         }
-    }
-
-    pub fn into_sorted(self) -> Vec<T> {
-        let kept = self.ascending.into_iter().filter(|entry| !entry.is_gap).map(|entry| entry.item);
-        let mut items: Vec<T> = kept.chain(self.others).collect();
-        items.sort();
-        items
     }
 }
 
@@ -124,7 +104,8 @@ mod tests {
                 // Items rise slowly, so that many come in order, and some come again.
                 let item = step / 4 + offset;
                 if !is_insert {
-                    prop_assert_eq!(set.remove(item), tree.remove(&item));
+                    set.remove(item);
+                    tree.remove(&item);
                 } else if tree.insert(item) {
                     set.insert(item);
                 }
@@ -132,7 +113,10 @@ mod tests {
                 prop_assert_eq!(set.is_empty(), tree.is_empty());
                 prop_assert!(set.ascending.len() <= 2 * set.len());
             }
-            prop_assert_eq!(set.into_sorted(), Vec::from_iter(tree));
+            for item in tree {
+                prop_assert_eq!(set.first(), Some(item));
+                set.remove(item);
+            }
         }
     }
 }

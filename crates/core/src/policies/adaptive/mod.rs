@@ -12,12 +12,18 @@
 mod baseline;
 mod round;
 
+use std::rc::Rc;
+
 use baseline::Baseline;
 use round::{Latency, Round};
 
-use crate::completion::Outcome;
-use crate::task::Ticket;
-use crate::time::Time;
+use super::{Controller, Controllers, Numbers, Policy, reuse};
+use crate::attempt::{Attempt, Outcome};
+use crate::cost::Cost;
+use crate::time::{Span, Time};
+
+/// An idle key keeps what it has learnt for this long.
+const MEMORY_MILLIS: f64 = 60_000.0;
 
 const FIRST_LIMIT: f64 = 8.0;
 
@@ -32,11 +38,22 @@ const DIP_AFTER_FALL: f64 = 0.7;
 /// fails against a service which rejects what it cannot run.
 const CALM_TASKS: u32 = 40;
 
-#[derive(Clone, Copy, Default)]
-struct Start {
-    time: Time,
-    /// The number of the round that measures it, or 0.
-    round: u64,
+/// The limit adapts itself between `min` and the limit that was set.
+#[derive(Debug)]
+pub struct Adaptive {
+    pub min: u64,
+}
+
+impl Policy for Adaptive {
+    fn decode(numbers: &mut Numbers) -> Option<Self> {
+        Some(Self { min: numbers.next()? as u64 })
+    }
+
+    fn controller(self: Rc<Self>, ceiling: u64, old: &mut Controllers) -> Box<dyn Controller> {
+        let mut search: Box<Search> = reuse(old).unwrap_or_default();
+        search.set_bounds(self.min, ceiling);
+        search
+    }
 }
 
 /// The mean latency that a round found under a limit.
@@ -55,14 +72,12 @@ struct Dip {
     was_used: bool,
 }
 
-pub struct Adaptive {
+struct Search {
     min: f64,
     ceiling: f64,
     limit: f64,
     round: Round,
-    round_number: u64,
-    /// Of the running tasks, by ticket. They are kept here so that no other pipe pays for them.
-    starts: Vec<Start>,
+    last_end: Time,
     /// Whether the limit has been reached in this round.
     is_used: bool,
     baseline: Baseline,
@@ -83,15 +98,14 @@ pub struct Adaptive {
     overload_floor: f64,
 }
 
-impl Adaptive {
-    pub fn new(min: u64, ceiling: u64) -> Self {
-        let mut adaptive = Self {
+impl Default for Search {
+    fn default() -> Self {
+        Self {
             min: 1.0,
-            ceiling: 1.0,
+            ceiling: 0.0,
             limit: FIRST_LIMIT,
             round: Round::default(),
-            round_number: 0,
-            starts: Vec::new(),
+            last_end: Time::ORIGIN,
             is_used: false,
             baseline: Baseline::UNKNOWN,
             is_baseline_checked: false,
@@ -103,58 +117,51 @@ impl Adaptive {
             calm_tasks: CALM_TASKS,
             overloaded_at: Time::ORIGIN,
             overload_floor: 0.0,
-        };
-        adaptive.set_bounds(min, ceiling);
-        adaptive
-    }
-
-    /// A ceiling of 0 is the pipe's to enforce, and leaves what has been learnt as it is.
-    pub fn set_bounds(&mut self, min: u64, ceiling: u64) {
-        let (min, ceiling) = (min as f64, if ceiling == 0 { f64::MAX } else { ceiling as f64 });
-        let old = self.limit();
-        (self.min, self.ceiling) = (min.clamp(1.0, ceiling), ceiling);
-        self.set_limit(self.limit);
-        if self.limit() != old || self.round_number == 0 {
-            self.begin_round();
         }
     }
+}
 
-    pub fn limit(&self) -> u64 {
+impl Controller for Search {
+    fn capacity(&self) -> u64 {
         self.limit.round() as u64
     }
 
-    /// `is_full` is whether another task like this one would now have to wait.
-    pub fn on_start(&mut self, ticket: Ticket, is_full: bool, now: Time) {
+    fn blank_at(&self) -> Time {
+        self.last_end + Span::from_millis(MEMORY_MILLIS)
+    }
+
+    fn on_start(&mut self, attempt: Attempt, _cost: Cost, is_full: bool) {
         self.is_used |= is_full;
-        let round = if self.round.admit(now) { self.round_number } else { 0 };
-        self.starts.resize(self.starts.len().max(ticket.0 as usize + 1), Start::default());
-        self.starts[ticket.0 as usize] = Start { time: now, round };
+        self.round.admit(attempt);
     }
 
-    /// Each ticket becomes its index in `old_tickets`.
-    pub fn renumber(&mut self, old_tickets: &[Ticket]) {
-        let start_of = |old: &Ticket| self.starts.get(old.0 as usize).copied().unwrap_or_default();
-        self.starts = old_tickets.iter().map(start_of).collect();
-    }
-
-    pub fn on_complete(&mut self, ticket: Ticket, outcome: Outcome, ended_at: Time) {
-        let start = self.starts.get_mut(ticket.0 as usize).map(std::mem::take);
-        let Start { time: started_at, round } = start.unwrap_or_default();
+    fn on_end(&mut self, attempt: Attempt, outcome: Outcome, ended_at: Time) {
+        self.last_end = ended_at;
         match outcome {
-            Outcome::TimedOut | Outcome::Overloaded => self.on_overload(started_at, ended_at),
+            Outcome::TimedOut | Outcome::Overloaded => self.on_overload(attempt.started_at, ended_at),
+            Outcome::Aborted => {}
             _ => self.calm_tasks = self.calm_tasks.saturating_add(1),
         }
-        if round == self.round_number {
-            let latency = (outcome == Outcome::Fulfilled).then(|| ended_at - started_at);
-            self.round.record(started_at, latency);
-        } else {
-            self.round.note_other_task();
-        }
+        let latency = (outcome == Outcome::Fulfilled).then(|| ended_at - attempt.started_at);
+        self.round.record(attempt, latency);
         if let Some(latency) = self.round.finish(ended_at) {
             match self.dip.take() {
                 Some(dip) => self.end_dip_round(dip, latency),
                 None => self.end_round(latency),
             }
+            self.begin_round();
+        }
+    }
+}
+
+impl Search {
+    /// A ceiling of 0 is the pipe's to enforce, and leaves what has been learnt as it is.
+    fn set_bounds(&mut self, min: u64, ceiling: u64) {
+        let (min, ceiling) = (min as f64, if ceiling == 0 { f64::MAX } else { ceiling as f64 });
+        let (old, is_new) = (self.capacity(), self.ceiling == 0.0);
+        (self.min, self.ceiling) = (min.clamp(1.0, ceiling), ceiling);
+        self.set_limit(self.limit);
+        if self.capacity() != old || is_new {
             self.begin_round();
         }
     }
@@ -253,8 +260,7 @@ impl Adaptive {
     }
 
     fn begin_round(&mut self) {
-        self.round = Round::new(self.baseline.round_size().max(self.limit()));
-        self.round_number += 1;
+        self.round = Round::new(self.baseline.round_size().max(self.capacity()));
         self.is_used = false;
     }
 }

@@ -3,6 +3,9 @@
 //! The tasks are chosen as they start, because those that end first are the quick ones. Latencies are
 //! averaged as logarithms, so that one very slow task does not decide the result.
 
+use std::collections::BTreeSet;
+
+use crate::attempt::{Attempt, Serial};
 use crate::time::{Span, Time};
 
 /// Added to each latency, so that differences below the noise of an event loop count for little.
@@ -27,7 +30,7 @@ pub struct Round {
     /// How many more tasks it takes.
     places: u64,
     size: u64,
-    running: u64,
+    running: BTreeSet<Serial>,
     /// The sum of the start times of those that run, in ms.
     starts: f64,
     others_ended: u64,
@@ -41,19 +44,20 @@ impl Round {
         Self { places: size, size, ..Self::default() }
     }
 
-    /// Returns whether the task is one of the round's.
-    pub fn admit(&mut self, now: Time) -> bool {
-        let has_place = self.places > 0;
-        if has_place {
-            (self.places, self.running) = (self.places - 1, self.running + 1);
-            self.starts += now.as_millis();
+    pub fn admit(&mut self, Attempt { serial, started_at }: Attempt) {
+        if self.places > 0 {
+            self.places -= 1;
+            self.running.insert(serial);
+            self.starts += started_at.as_millis();
         }
-        has_place
     }
 
-    /// One of its tasks has ended. One that failed says nothing of latency, and gives up its place.
-    pub fn record(&mut self, started_at: Time, latency: Option<Span>) {
-        self.running = self.running.saturating_sub(1);
+    /// Any task has ended. One that failed says nothing of latency, and gives up its place.
+    pub fn record(&mut self, Attempt { serial, started_at }: Attempt, latency: Option<Span>) {
+        if !self.running.remove(&serial) {
+            self.others_ended += u64::from(self.places == 0);
+            return;
+        }
         self.starts -= started_at.as_millis();
         match latency {
             Some(latency) => self.add(logarithm(latency.as_millis()), 1.0),
@@ -61,20 +65,16 @@ impl Round {
         }
     }
 
-    pub fn note_other_task(&mut self) {
-        self.others_ended += u64::from(self.places == 0);
-    }
-
     /// `None` if the round goes on. A straggler counts with its time so far, or at least as average.
     pub fn finish(&mut self, now: Time) -> Option<Latency> {
-        let running = self.running as f64;
+        let running = self.running.len() as f64;
         let is_complete = running <= self.size as f64 * STRAGGLERS;
         if self.places > 0
             || !(is_complete || self.others_ended > self.size.saturating_mul(PATIENCE))
         {
             return None;
         }
-        if self.running > 0 {
+        if running > 0.0 {
             let so_far = logarithm(now.as_millis() - self.starts / running);
             self.add(so_far.max(self.sum / self.count), running);
         }

@@ -1,0 +1,95 @@
+'use strict';
+
+// Checks the options of a promise task.
+
+const { usageError } = require('../core/errors.js');
+const check = require('./checks.js');
+const { parseRetry } = require('./retry-options.js');
+const { PLAIN, taskOptions } = require('./task-options.js');
+
+/** @typedef {import('./pipe-options.js').Settings} Settings */
+/** @typedef {import('./task-options.js').TaskOptions} TaskOptions */
+
+const VARYING_KEYS = ['priority', 'weight', 'key', 'cost', 'label'];
+const TASK_KEYS = [...VARYING_KEYS, 'signal', 'timeout', 'maxWait', 'retry', 'onTimeout'];
+
+const { isAbsent } = check;
+
+/**
+ * Checks the five options that may vary, and takes the others from `base`.
+ * @param {Record<string, unknown>} given
+ * @param {Partial<TaskOptions>} base
+ * @param {Settings} settings
+ */
+function withValues(given, base, settings) {
+  const { priority, weight, cost, label } = given;
+  if (!isAbsent(cost) && !settings.countsCost)
+    throw usageError("A task has a `cost`, but no `rate` of the pipe has `counts: 'cost'`");
+  return taskOptions({
+    priority: isAbsent(priority) ? base.priority : check.anyNumber('priority', priority),
+    weight: isAbsent(weight) ? base.weight : check.weight('weight', weight),
+    cost: isAbsent(cost) ? base.cost : check.cost('cost', cost),
+    key: check.keyIn(given, settings.perKey.isLimited) ?? base.key,
+    label: isAbsent(label) ? base.label : check.key('label', label),
+    signal: base.signal,
+    timeout: base.timeout,
+    maxWait: base.maxWait,
+    onTimeout: base.onTimeout,
+    retry: base.retry,
+    varying: base.varying,
+  });
+}
+
+/**
+ * @param {unknown} given
+ * @param {Settings} settings
+ * @param {boolean} mayVary Whether `priority`, `weight`, `key`, `cost` and `label` may be functions.
+ * @param {readonly string[]} known
+ */
+function parseTaskOptions(given, settings, mayVary, known = TASK_KEYS) {
+  if (isAbsent(given)) return PLAIN;
+  const fields = check.options('options', given, known);
+  const { signal, timeout, maxWait, onTimeout, retry } = fields;
+  /** @type {Partial<TaskOptions>} */
+  const base = {
+    signal: isAbsent(signal) ? undefined : check.signal('signal', signal),
+    timeout: isAbsent(timeout) ? undefined : check.positive('timeout', timeout),
+    maxWait: isAbsent(maxWait) ? undefined : check.notNegative('maxWait', maxWait),
+    onTimeout: isAbsent(onTimeout) ? undefined : check.onTimeout('onTimeout', onTimeout),
+    retry: isAbsent(retry) ? undefined : parseRetry(retry, settings.retry !== undefined),
+  };
+  const names = mayVary ? VARYING_KEYS.filter((name) => typeof fields[name] === 'function') : null;
+  if (!names?.length) return withValues(fields, base, settings);
+  const varying = Object.fromEntries(names.map((name) => [name, fields[name]]));
+  const fixed = VARYING_KEYS.filter((name) => name in fields && !(name in varying));
+  return withValues(
+    Object.fromEntries(fixed.map((name) => [name, fields[name]])),
+    { ...base, varying },
+    settings,
+  );
+}
+
+/**
+ * The options of one task as it arrives: with the answers of the functions among them, and of `perKey.overrides`.
+ * @param {TaskOptions} options
+ * @param {{ args(): unknown[] }} task
+ * @param {Settings} settings
+ */
+function resolveOptions(options, task, settings) {
+  if (options.varying !== undefined) {
+    const [{ priority, weight, key, cost, label }, args] = [options.varying, task.args()];
+    const answers = {
+      priority: priority?.(...args),
+      weight: weight?.(...args),
+      key: key === undefined ? null : key(...args),
+      cost: cost?.(...args),
+      label: label?.(...args),
+    };
+    options = withValues(answers, options, settings);
+  }
+  const keyLimits =
+    options.key === undefined ? undefined : settings.perKey.limitsFor?.(options.key);
+  return keyLimits === undefined ? options : taskOptions({ ...options, keyLimits });
+}
+
+module.exports = { TASK_KEYS, parseTaskOptions, resolveOptions };
