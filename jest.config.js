@@ -1,8 +1,7 @@
 'use strict';
 
 /** What only the addon has, and what does not depend on the back end. */
-const NOT_ON_WASM =
-  /\/(shared\/|(files-system|gitignore|globs|hashes|read-file|walk|examples|native|backend|types|check-modules)\.test)/;
+const NOT_ON_WASM = /\/(shared\/|files\/|(examples|native|backend|types|check-modules)\.test)/;
 
 module.exports = {
   testMatch: ['<rootDir>/__test__/**/*.test.js'],

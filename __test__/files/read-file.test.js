@@ -7,10 +7,10 @@ const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const { promisify } = require('node:util');
 const fc = require('fast-check');
-const Bagpipe = require('..');
-const { readFile } = require('../fs');
-const { onLinux, reportOf, sleep } = require('./support/helpers');
-const { useTrees } = require('./support/trees');
+const Bagpipe = require('../..');
+const { readFile } = require('../../fs');
+const { onLinux, reportOf, sleep } = require('../support/helpers');
+const { useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 

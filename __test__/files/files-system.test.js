@@ -5,10 +5,10 @@
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { hashFile, readFile, walk } = require('../fs');
-const { onLinux, programOf, reportOf, start, until } = require('./support/helpers');
-const { describeWith } = require('./support/requires');
-const { manyFiles, relativePaths, useTrees } = require('./support/trees');
+const { hashFile, readFile, walk } = require('../../fs');
+const { onLinux, programOf, reportOf, start, until } = require('../support/helpers');
+const { describeWith } = require('../support/requires');
+const { manyFiles, relativePaths, useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 const test = onLinux();

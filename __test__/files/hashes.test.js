@@ -5,10 +5,10 @@
 const { createHash } = require('node:crypto');
 const fs = require('node:fs');
 const path = require('node:path');
-const Bagpipe = require('..');
-const { hashFile, walk } = require('../fs');
-const { notOnWine, onLinux, reportOf } = require('./support/helpers');
-const { useTrees } = require('./support/trees');
+const Bagpipe = require('../..');
+const { hashFile, walk } = require('../../fs');
+const { notOnWine, onLinux, reportOf } = require('../support/helpers');
+const { useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 

@@ -4,9 +4,9 @@
 
 const fc = require('fast-check');
 const picomatch = require('picomatch');
-const { walk } = require('../fs');
-const { onLinux } = require('./support/helpers');
-const { useTrees } = require('./support/trees');
+const { walk } = require('../../fs');
+const { onLinux } = require('../support/helpers');
+const { useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 const test = onLinux();

@@ -4,10 +4,10 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const fc = require('fast-check');
-const Bagpipe = require('..');
-const { walk } = require('../fs');
-const { notOnWine, reportOf } = require('./support/helpers');
-const { manyFiles, relativePaths, useTrees } = require('./support/trees');
+const Bagpipe = require('../..');
+const { walk } = require('../../fs');
+const { notOnWine, reportOf } = require('../support/helpers');
+const { manyFiles, relativePaths, useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 const ALL = ['file', 'directory', 'symlink', 'other'];

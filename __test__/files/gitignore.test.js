@@ -6,10 +6,10 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const fc = require('fast-check');
-const { walk } = require('../fs');
-const { ROOT, onLinux } = require('./support/helpers');
-const { describeWith } = require('./support/requires');
-const { relativePaths, useTrees } = require('./support/trees');
+const { walk } = require('../../fs');
+const { ROOT, onLinux } = require('../support/helpers');
+const { describeWith } = require('../support/requires');
+const { relativePaths, useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 
