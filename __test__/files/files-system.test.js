@@ -137,23 +137,60 @@ describe('under ulimit -n 64', () => {
     expect(await reportOf(main, { context, descriptors: 64 })).toEqual(expected);
   });
 
+  const hashWithFew = async ({ root, free, limit, walks }) => {
+    const fs = require('node:fs');
+    const { walk } = require(`${ROOT}/fs`);
+    const [{ stdout }, taken, codes] = [process, [], new Set()];
+    try {
+      for (;;) taken.push(fs.openSync('/dev/null'));
+    } catch {
+      taken.slice(0, free).forEach((descriptor) => fs.closeSync(descriptor));
+    }
+    const options = { hash: 'md5', gitignore: true, limit, onError: ({ code }) => codes.add(code) };
+    const all = await Promise.all(
+      Array.from({ length: walks }, () => walk(root, options).toArray()),
+    );
+    stdout.write(JSON.stringify([all.flat().length, ...codes]));
+  };
+
   // A wait for each of the 200 directories would outlast the test.
-  test.each([1, 2])('with %i left, a walk that goes on past errors waits once', async (free) => {
-    const main = async ({ root, free }) => {
-      const fs = require('node:fs');
-      const { walk } = require(`${ROOT}/fs`);
-      const [{ stdout }, taken, codes] = [process, [], new Set()];
-      try {
-        for (;;) taken.push(fs.openSync('/dev/null'));
-      } catch {
-        taken.slice(0, free).forEach((descriptor) => fs.closeSync(descriptor));
-      }
-      await walk(root, { read: true, limit: 1, onError: ({ code }) => codes.add(code) }).toArray();
-      stdout.write(JSON.stringify([...codes]));
-    };
-    const context = { root: largeTree(), free };
-    expect(await reportOf(main, { context, descriptors: 64 })).toEqual(['EMFILE']);
+  test('with one left, a walk that goes on past errors waits once', async () => {
+    const context = { root: largeTree(), free: 1, limit: 2, walks: 1 };
+    expect(await reportOf(hashWithFew, { context, descriptors: 64 })).toEqual([0, 'EMFILE']);
   });
+
+  test.each([
+    [4, 8, 1],
+    [2, 8, 1],
+    [3, 2, 10],
+  ])('%i are enough for a deep tree, with limit %i, in %i walks', async (free, limit, walks) => {
+    const names = Array.from({ length: 256 }, (_, n) =>
+      [...n.toString(4).padStart(4, 0)].join('/'),
+    );
+    const root = makeTree({
+      ...Object.fromEntries(
+        names.flatMap((name) => ['a', 'b'].map((file) => [`${name}/${file}`, ''])),
+      ),
+      '.git/HEAD': '',
+      '.git/config': '[include]\npath = more',
+      '.git/more': '[core]\nexcludesFile = .git/patterns',
+      '.git/patterns': 'b',
+    });
+    const context = { root, free, limit, walks };
+    expect(await reportOf(hashWithFew, { context, descriptors: 64 })).toEqual([256 * walks]);
+  });
+});
+
+test('walks that are dropped after one entry are collected, with what they read ahead', async () => {
+  const root = makeTree(manyFiles(60, () => Buffer.alloc(100_000)));
+  const main = async (root) => {
+    const { walk } = require(`${ROOT}/fs`);
+    const before = process.memoryUsage.rss();
+    for (let round = 0; round < 200; round++) await walk(root, { read: true }).next();
+    console.log((process.memoryUsage.rss() - before) / 1e6);
+  };
+  // All of them together would be over 800 MB.
+  expect(await reportOf(main, { context: root })).toBeLessThan(400);
 });
 
 test.each(['left', 'aborted', 'abandoned'])(
@@ -210,6 +247,8 @@ test('a directory in which nothing can match is not opened', async () => {
       '@(src|lib)/!(a).js',
       '!(data)/**/*.js',
       ['**', '!data/**'],
+      ['**', '!data'],
+      ['**', '!d*/*'],
     ];
     const options = [
       ...includes.map((include) => ({ include })),
@@ -224,7 +263,7 @@ test('a directory in which nothing can match is not opened', async () => {
   const counts = await reportOf(main, { context: root }).finally(() =>
     fs.chmodSync(`${root}/data`, 0o755),
   );
-  expect(counts).toEqual([1, 1, 1, 1, 1, 3, 3, 3, 3]);
+  expect(counts).toEqual([1, 1, 1, 1, 1, 3, 3, 3, 3, 3, 3]);
 });
 
 describeWith(['perl'], 'a file that another process holds a lease on', () => {

@@ -13,14 +13,15 @@ const { relativePaths, useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
 
-function git(directory, ...args) {
-  const settings = ['-c', 'core.excludesFile='];
-  return execFileSync('git', [...settings, ...args], {
-    cwd: directory,
-    encoding: 'utf8',
-    stdio: 'pipe',
-  });
-}
+// Git and the walk both get a user of their own, who has no settings.
+beforeEach(() => {
+  const home = makeTree();
+  const env = { PATH: process.env.PATH, HOME: home, GIT_CONFIG_SYSTEM: path.join(home, 'system') };
+  jest.replaceProperty(process, 'env', env);
+});
+
+const git = (cwd, ...args) =>
+  execFileSync('git', args, { cwd, env: process.env, encoding: 'utf8', stdio: 'pipe' });
 
 function repository(entries) {
   const root = makeTree(entries);
@@ -190,6 +191,81 @@ describeWith(['git'], 'in a repository', () => {
     expect(await expectAgreement(root)).toHaveLength(4);
     git(root, 'config', 'core.ignoreCase', 'true');
     expect(await expectAgreement(root)).toEqual(['.gitignore', 'c']);
+  });
+
+  describe("git's config", () => {
+    const LOGS = '[core]\nexcludesFile = ~/logs\n';
+    const FILES = emptyFiles(['a.js', 'a.log', 'in/b.log', 'in/b.js']);
+
+    /** A name that begins with `~/` is in the user's home. Each text is added to the end of its file. */
+    function configured(files) {
+      const root = repository(FILES);
+      git(root, 'symbolic-ref', 'HEAD', 'refs/heads/topic/a');
+      for (const [name, text] of Object.entries({ '~/logs': '*.log', ...files })) {
+        const file = path.resolve(root, name.replace('~', process.env.HOME));
+        fs.mkdirSync(path.dirname(file), { recursive: true });
+        fs.appendFileSync(file, text);
+      }
+      return root;
+    }
+
+    test.each([
+      ['the repository', { '.git/config': LOGS }],
+      ['the user', { '~/.gitconfig': LOGS }],
+      ['the XDG directory', { '~/.config/git/config': LOGS }],
+      ['the system', { '~/system': LOGS }],
+      ['the default file of patterns', { '~/.config/git/ignore': '*.log' }],
+      ['a relative path', { '.git/config': '[core]\nexcludesfile=.git/x', '.git/x': '*.log' }],
+      [
+        'quotes, CRLF and a mark',
+        { '~/.gitconfig': '\ufeff[Core]\r\nexcludesFile="~/lo"gs ;a\r\n' },
+      ],
+      [
+        'an included ignoreCase',
+        {
+          '.git/config': '[include]\npath = missing\npath = more',
+          '.git/more': '[core]\nignoreCase',
+          '.git/info/exclude': '*.LOG',
+        },
+      ],
+      [
+        'conditions that hold',
+        {
+          '~/.gitconfig': '[includeIf "gitdir:bagpipe-*/"]\npath = one',
+          '~/one': '[includeIf "onbranch:topic/"]\npath = ~/two',
+          '~/two': LOGS,
+        },
+      ],
+      [
+        'a work tree',
+        { '.git/config': '[extensions]\nworktreeConfig = true', '.git/config.worktree': LOGS },
+      ],
+    ])('is obeyed: %s', async (_, files) => {
+      const root = configured(files);
+      expect(await expectAgreement(root)).toEqual(['a.js', 'in/b.js']);
+      expect(await expectAgreement(path.join(root, 'in'))).toEqual(['b.js']);
+    });
+
+    test.each([
+      ['an empty value', { '~/.config/git/ignore': '*', '.git/config': '[core]\nexcludesFile =' }],
+      ['info/exclude', { '.git/config': LOGS, '.git/info/exclude': '!*.log' }],
+      ['a condition', { '~/.gitconfig': '[includeIf "onbranch:b"]\npath = one', '~/one': LOGS }],
+    ])('is overridden by %s', async (_, files) => {
+      expect(await expectAgreement(configured(files))).toHaveLength(4);
+    });
+
+    test.each([
+      ['[core\n', 'config is not valid'],
+      ['[core]\nignoreCase = perhaps', 'config is not valid'],
+      ['[include]\npath = config', 'config is not valid'],
+    ])('is an error, as it is to git, with %j', async (text, message) => {
+      const root = configured({ '.git/config': text });
+      expect(() => git(root, 'status')).toThrow('fatal');
+      await expect(walk(root, { gitignore: true }).toArray()).rejects.toMatchObject({
+        message: expect.stringContaining(message),
+        path: path.join(root, '.git/config'),
+      });
+    });
   });
 
   test('a real tree', async () => {

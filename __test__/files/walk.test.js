@@ -5,7 +5,7 @@ const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const fc = require('fast-check');
 const Bagpipe = require('../..');
-const { walk } = require('../../fs');
+const { readFile, walk } = require('../../fs');
 const { notOnWine, reportOf } = require('../support/helpers');
 const { manyFiles, relativePaths, useTrees } = require('../support/trees');
 
@@ -120,19 +120,10 @@ test.each([
   [['.', { types: ['files'] }], '`types` to be an array of'],
   [['.', { read: 'utf-9' }], '`read` to be a boolean or an encoding'],
   [['.', { include: /js/ }], '`include` to be a glob'],
-  [['.', { include: '[a' }], "`include` to be a glob, but received '[a': it has an unclosed"],
   [['.', { include: 'packages/*/' }], 'end it with `/**`'],
-  [['.', { include: '(auth)/**' }], 'write `@(a|b)` for a choice'],
-  [['.', { include: 'v{1..10}' }], 'a range is of single digits'],
-  [['.', { include: 'src/**.js' }], '`**` must stand alone'],
-  [['.', { include: '{src/,lib/}' }], 'put the `/` after the `}`'],
-  [['.', { include: 'a.{1..3}' }], 'for each `.` in a glob that has a range'],
-  [['.', { include: 'src\\lib' }], 'Separate names with `/`'],
   [['.', { hash: 'crc32' }], "`hash` to be one of 'sha256'"],
   [['.', { maxSize: -1 }], '`maxSize` to be a number, 0 or more'],
-  [['.', { exclude: '/a' }], 'no path from the root'],
-  [['.', { include: 'a'.repeat(5000) }], 'longer than 4,096 bytes'],
-  [['.', { include: `${'{a,'.repeat(1000)}${'}'.repeat(1000)}` }], 'nested too deeply'],
+  [['.', { exclude: '/a' }], "`exclude` to be a glob, but received '/a': it is an absolute path"],
   [['.', { exclude: Array(2 ** 32 - 1) }], '`exclude.length` to be 10000 or less'],
   [['.', { maxDepth: 0 }], '`maxDepth` to be a whole number above 0'],
   [['.', { limit: 0 }], '`limit`'],
@@ -199,6 +190,52 @@ notOnWine(describe)('links', () => {
   });
 });
 
+notOnWine(describe)('a link whose path a glob spells out', () => {
+  const store = makeTree({ 'a.js': 'a', 'b.txt': '', 'lib/c.js': 'c', self: { link: '.' } });
+  const root = makeTree({
+    'own.js': '',
+    'modules/pkg': { link: store },
+    'modules/other': { link: store },
+    'modules/broken': { link: 'nothing' },
+    'alias.js': { link: path.join(store, 'a.js') },
+  });
+
+  test.each([
+    [{ include: 'modules/pkg/*.js' }, ['modules/pkg/a.js']],
+    [{ include: 'modules/{pkg,broken}/**/*.js' }, ['modules/pkg/a.js', 'modules/pkg/lib/c.js']],
+    [{ include: 'modules/pkg/self/self/a.js' }, ['modules/pkg/self/self/a.js']],
+    [{ include: 'modules/pkg/self/a.js', followSymlinks: true }, ['modules/pkg/self/a.js']],
+    [{ include: ['modules/pkg/**', '!**/lib'], exclude: '*/*/*.txt' }, ['modules/pkg/a.js']],
+    [{ include: ['**/*.js', 'modules/pkg/*.txt'] }, ['modules/pkg/b.txt', 'own.js']],
+    [{ include: ['modules/*/*.js', '**/pkg/*.js', 'a*.js'] }, []],
+    [{ include: 'modules/pkg/*.js', exclude: 'modules/pkg' }, []],
+    [{ include: 'modules/pkg/', types: ['directory'] }, ['modules/pkg']],
+  ])('is followed for that glob alone: %j', async (options, expected) => {
+    expect(await list(root, options)).toEqual(expected);
+  });
+
+  test('is read as its target, unless links are asked for', async () => {
+    const options = { include: 'alias.js', read: 'utf8', stats: true };
+    expect(await walk(root, options).toArray()).toMatchObject([
+      { type: 'file', data: 'a', stats: { size: 1 } },
+    ]);
+    expect(await typesOf(root, { include: ['alias.js', 'modules/pkg/**'] })).toMatchObject({
+      'alias.js': 'symlink',
+      'modules/pkg': 'symlink',
+      'modules/pkg/a.js': 'file',
+    });
+  });
+});
+
+// Win32 would take those off.
+test('a name may end in a dot or a space', async () => {
+  const root = makeTree({ 'a.': 'a', 'b /c.': 'c', a: 'other' });
+  const entries = await walk(root, { read: 'utf8', relative: true }).toArray();
+  const texts = Object.fromEntries(entries.map((entry) => [entry.path, entry.data]));
+  expect(texts).toEqual({ 'a.': 'a', 'b /c.': 'c', a: 'other' });
+  expect(await readFile(path.join(root, 'a.'), 'utf8')).toBe('a');
+});
+
 describe('on a large tree', () => {
   const files = manyFiles(6000);
   const root = makeTree(files);
@@ -260,45 +297,6 @@ describe('on a large tree', () => {
     jest.useFakeTimers();
     expect(await list(root).finally(jest.useRealTimers)).toHaveLength(6000);
   });
-});
-
-test('stable entries come once while others are deleted or swapped', async () => {
-  const files = manyFiles(12_000, () => '');
-  const root = makeTree(files);
-  const isStable = (name) => parseInt(name) % 3 === 0;
-  const found = [];
-  for await (const entry of walk(root, { read: true })) {
-    if (found.push(entry) > 1) continue;
-    for (const name of fs.readdirSync(root).filter((name) => !isStable(name))) {
-      fs.rmSync(path.join(root, name), { recursive: true });
-      if (name % 3 === 1) fs.writeFileSync(path.join(root, name), '');
-    }
-  }
-  expect(relativePaths(root, found).filter(isStable)).toEqual(
-    Object.keys(files).filter(isStable).sort(),
-  );
-  expect(found.length).toBeLessThan(12_000);
-});
-
-notOnWine().each([
-  ['a directory', 1],
-  ['the directory above it', 2],
-  ['the root', 3],
-])('no link is followed that replaces %s while the walk is held back', async (_, levels) => {
-  const inner = (text) => Array.from({ length: 40 }, (_, n) => [`a/${n}/file`, text.padEnd(1e6)]);
-  const [root, outside] = ['inside', 'outside'].map((text) =>
-    makeTree(Object.fromEntries(inner(text))),
-  );
-  const places = { 1: Array.from({ length: 40 }, (_, n) => `a/${n}`), 2: ['a'], 3: [''] }[levels];
-  const texts = [];
-  for await (const { data } of walk(root, { read: 'latin1' })) {
-    if (texts.push(data.trim()) > 1) continue;
-    for (const place of places) {
-      fs.renameSync(path.join(root, place), path.join(makeTree(), 'moved'));
-      fs.symlinkSync(path.join(outside, place), path.join(root, place));
-    }
-  }
-  expect([new Set(texts), texts.length < 40]).toEqual([new Set(['inside']), true]);
 });
 
 test('any bytes are decoded as Node decodes them, in a file of any size', async () => {

@@ -1,7 +1,9 @@
-//! Opens a file, waiting if the process has no descriptor left, or another process has a lease on it.
+//! Decides how long to go on trying an open, when the process has no descriptor left or another process
+//! has a lease on the file.
 //!
 //! The system bounds the wait for a lease. That for a descriptor is counted for the whole process, so that
-//! a long backlog of opens fails within one wait and not one each.
+//! a long backlog of opens fails within one wait and not one each. Whoever waits must hold no descriptor,
+//! or two could wait for each other.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,7 +15,7 @@ use parking_lot::Mutex;
 use crate::fs::failure::Failure;
 
 const PATIENCE: Duration = Duration::from_secs(2);
-const RETRY_EVERY: Duration = Duration::from_millis(10);
+pub const RETRY_EVERY: Duration = Duration::from_millis(10);
 
 /// A shortage that nobody has met for this long is taken to have ended.
 const FORGOTTEN_AFTER: Duration = Duration::from_millis(250);
@@ -28,36 +30,29 @@ static SHORTAGE: Mutex<Option<Shortage>> = Mutex::new(None);
 /// Lets a successful open skip the lock.
 static IS_SHORT: AtomicBool = AtomicBool::new(false);
 
+pub fn should_retry(failure: &Failure) -> bool {
+    // An open that would block has asked the holder of the lease to give it up.
+    (failure.syscall == "open" && failure.error.kind() == ErrorKind::WouldBlock)
+        || (failure.is_lack_of_descriptors() && age_of_shortage() <= PATIENCE)
+}
+
+/// Some work has had all the descriptors that it needs, so the wait of the rest begins anew.
+pub fn note_progress() {
+    if IS_SHORT.load(Ordering::Relaxed) {
+        IS_SHORT.store(false, Ordering::Relaxed);
+    }
+}
+
 pub fn open_patiently<T>(
     is_cancelled: &AtomicBool,
-    syscall: &'static str,
     open: impl Fn() -> io::Result<T>,
 ) -> Result<T, Failure> {
-    let mut has_waited = false;
     loop {
-        match open().map_err(Failure::of(syscall)) {
-            // The attempt has asked the holder of the lease to give it up.
-            Err(failure)
-                if failure.error.kind() == ErrorKind::WouldBlock
-                    && !is_cancelled.load(Ordering::Relaxed) =>
-            {
+        match open().map_err(Failure::of("open")) {
+            Err(failure) if should_retry(&failure) && !is_cancelled.load(Ordering::Relaxed) => {
                 thread::sleep(RETRY_EVERY);
             }
-            Err(failure) if failure.is_lack_of_descriptors() => {
-                if is_cancelled.load(Ordering::Relaxed) || age_of_shortage() > PATIENCE {
-                    return Err(failure);
-                }
-                has_waited = true;
-                thread::sleep(RETRY_EVERY);
-            }
-            outcome => {
-                // A directory that opens at once ends no shortage: it may have taken the last descriptor.
-                let is_relief = has_waited || syscall != "scandir";
-                if outcome.is_ok() && is_relief && IS_SHORT.load(Ordering::Relaxed) {
-                    IS_SHORT.store(false, Ordering::Relaxed);
-                }
-                return outcome;
-            }
+            outcome => return outcome.inspect(|_| note_progress()),
         }
     }
 }

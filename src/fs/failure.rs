@@ -16,10 +16,20 @@ impl Failure {
         move |error| Self { syscall, error, path: PathBuf::new() }
     }
 
-    /// Whether it means that the path leads nowhere.
+    pub fn at(self, path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), ..self }
+    }
+
+    /// Only for an error that is ours and not the system's.
+    pub fn reason(&self) -> Option<String> {
+        self.error.get_ref().map(ToString::to_string)
+    }
+
+    /// Whether it means only that the path leads nowhere.
     pub fn is_absence(&self) -> bool {
-        matches!(self.error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-            || matches!(self.code(), Code::Name("ELOOP"))
+        let is_missing =
+            matches!(self.error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        (is_missing && self.reason().is_none()) || matches!(self.code(), Code::Name("ELOOP"))
     }
 
     pub fn is_lack_of_descriptors(&self) -> bool {
@@ -30,6 +40,7 @@ impl Failure {
         match self.error.raw_os_error() {
             Some(number) => system_code(number),
             None => Code::Name(match self.error.kind() {
+                ErrorKind::NotFound => "ENOENT",
                 ErrorKind::FileTooLarge => "EFBIG",
                 ErrorKind::OutOfMemory => "ENOMEM",
                 ErrorKind::IsADirectory => "EISDIR",

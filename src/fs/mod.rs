@@ -17,4 +17,4 @@ pub use glob::Filter;
 pub use hash::Algorithm;
 pub use metadata::Kind;
 pub use reader::{Outcome, Reader};
-pub use walk::{Batch, Options, Walk};
+pub use walk::{Batch, GitEnvironment, Options, Walk};

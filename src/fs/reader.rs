@@ -184,11 +184,7 @@ impl Shared {
                     return Err(Failure::of("read")(error));
                 }
                 let open = || request.location.reach(open_file);
-                (
-                    algorithm.begin(),
-                    open_patiently(&self.is_cancelled, "open", open)?,
-                    metadata.len(),
-                )
+                (algorithm.begin(), open_patiently(&self.is_cancelled, open)?, metadata.len())
             }
         };
         if hashing.advance(&file, size, buffer).map_err(Failure::of("read"))? {
@@ -209,7 +205,7 @@ impl Shared {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
             file => file.map(Some),
         };
-        let file = open_patiently(&self.is_cancelled, "open", open)?;
+        let file = open_patiently(&self.is_cancelled, open)?;
         // On an error Node reads the file again, so that the message is Node's own.
         Ok(file.and_then(|file| contents::read(file, metadata.len()).ok()))
     }

@@ -6,6 +6,6 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub use unix::{Directory, metadata_of, open_file};
+pub use unix::{Directory, Entries, metadata_of, open_file};
 #[cfg(windows)]
-pub use windows::{Directory, metadata_of, open_file};
+pub use windows::{Directory, Entries, metadata_of, open_file};

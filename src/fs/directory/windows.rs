@@ -1,12 +1,13 @@
 //! Win32 opens files only by path, so a directory is its path, and is checked not to be a link.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, FileType};
 use std::io;
 use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::fs::metadata::{Kind, Metadata};
+use crate::fs::metadata::{Identity, Kind, Metadata};
 
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
 const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
@@ -14,6 +15,29 @@ const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
 const EPOCH_TICKS: i64 = 116_444_736_000_000_000;
 
 pub struct Directory(PathBuf);
+
+/// The entries of a directory.
+#[derive(Default)]
+pub struct Entries {
+    all: Vec<(OsString, Option<Kind>)>,
+    taken: usize,
+}
+
+impl Entries {
+    pub fn next_entry(&mut self) -> Option<(&OsStr, Option<Kind>)> {
+        let (name, kind) = self.all.get(self.taken)?;
+        self.taken += 1;
+        Some((name, *kind))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken == self.all.len()
+    }
+
+    pub fn memory_usage(&self) -> usize {
+        self.all.iter().map(|entry| size_of_val(entry) + entry.0.len()).sum()
+    }
+}
 
 pub fn open_file(path: &Path) -> io::Result<File> {
     File::open(path)
@@ -31,7 +55,7 @@ pub fn metadata_of(file: &File) -> io::Result<Metadata> {
     Ok(Metadata {
         kind,
         size: metadata.len(),
-        identity: (information.volume_serial_number(), information.file_index()),
+        inode: (information.volume_serial_number(), information.file_index()),
         blocks: metadata.len().div_ceil(512),
         modified_ms,
         changed_ms: modified_ms,
@@ -51,9 +75,9 @@ impl Directory {
         Self::checked(path.into(), &path.metadata()?)
     }
 
-    pub fn open_child(&self, name: &OsStr) -> io::Result<Self> {
+    pub fn open_child(&self, name: &OsStr, follows_links: bool) -> io::Result<Self> {
         let path = self.0.join(name);
-        let metadata = path.symlink_metadata()?;
+        let metadata = if follows_links { path.metadata() } else { path.symlink_metadata() }?;
         Self::checked(path, &metadata)
     }
 
@@ -73,19 +97,19 @@ impl Directory {
         metadata_at(&self.0.join(name), follows_links)
     }
 
-    pub fn identity(&self) -> io::Result<(u64, u64)> {
-        Ok(metadata_at(&self.0, true)?.identity)
+    pub fn identity(&self) -> io::Result<Identity> {
+        let created = self.0.metadata()?.created().ok();
+        Ok(Identity { inode: metadata_at(&self.0, true)?.inode, created })
     }
 
-    /// Calls `visit` for each entry until it returns false.
-    pub fn list(&self, mut visit: impl FnMut(&OsStr, Option<Kind>) -> bool) -> io::Result<()> {
-        for entry in fs::read_dir(&self.0)? {
-            let entry = entry?;
-            if !visit(&entry.file_name(), entry.file_type().ok().map(kind_of)) {
-                break;
-            }
-        }
-        Ok(())
+    pub fn list(&self, is_cancelled: &AtomicBool) -> io::Result<Entries> {
+        let all = fs::read_dir(&self.0)?
+            .take_while(|_| !is_cancelled.load(Ordering::Relaxed))
+            .map(|entry| {
+                entry.map(|entry| (entry.file_name(), entry.file_type().ok().map(kind_of)))
+            })
+            .collect::<io::Result<_>>()?;
+        Ok(Entries { all, taken: 0 })
     }
 }
 

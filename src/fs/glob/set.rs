@@ -1,83 +1,132 @@
 //! A list of globs, any of which may match.
+//!
+//! Without guards, a search reads each byte of the subject once. With them, it tries each guard at most
+//! once at each place, so the time is polynomial whatever the globs are.
 
-use std::slice;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::automaton::Automaton;
+use regex_automata::hybrid::LazyStateID;
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::util::pool::Pool;
+use regex_automata::util::start;
+use regex_automata::{Anchored, MatchKind, PatternID};
+
+use super::nfa::{self, MAIN};
+use super::subject::ANY_NAME;
 use super::syntax::Pattern;
 
-#[derive(Default)]
-pub struct Set {
-    /// Every pattern that has no `!(…)`.
-    regular: Option<Automaton>,
-    guarded: Vec<Guarded>,
-}
+/// A lazy DFA fails only if it is configured to give up, or to quit on some byte.
+const NEVER: &str = "the automaton has no reason to give up";
 
-/// A pattern with `!(…)`, which needs a look ahead that a single automaton cannot do.
-struct Guarded {
-    /// The pattern without its guards, which matches more.
-    outline: Automaton,
-    parts: Vec<Automaton>,
-    guards: Vec<Automaton>,
+pub struct Set {
+    dfa: DFA,
+    caches: Pool<Option<Cache>>,
 }
 
 impl Set {
-    pub fn new(patterns: Vec<Pattern>) -> Result<Self, String> {
-        let (regular, guarded): (Vec<_>, _) =
-            patterns.into_iter().partition(|pattern| pattern.guards.is_empty());
-        let regular: Vec<_> = regular.into_iter().flat_map(|pattern| pattern.parts).collect();
-        let each = |texts: &[String]| -> Result<Vec<_>, _> {
-            texts.iter().map(|text| Automaton::new(slice::from_ref(text))).collect()
-        };
-        let compile = |Pattern { parts, guards }| {
-            Ok(Guarded {
-                outline: Automaton::new(&[parts.concat()])?,
-                parts: each(&parts)?,
-                guards: each(&guards)?,
-            })
-        };
-        Ok(Self {
-            regular: (!regular.is_empty()).then(|| Automaton::new(&regular)).transpose()?,
-            guarded: guarded.into_iter().map(compile).collect::<Result<_, String>>()?,
-        })
-    }
-
-    pub fn matches(&self, subject: &str) -> bool {
-        self.regular.as_ref().is_some_and(|regular| regular.matches_a_prefix_of(subject))
-            || self.guarded.iter().any(|guarded| guarded.matches(subject))
-    }
-
-    /// Whether a path that begins with `prefix` could match.
-    pub fn may_match_after(&self, prefix: &str) -> bool {
-        self.regular.as_ref().is_some_and(|regular| regular.scan(prefix, |_| {}))
-            || self.guarded.iter().any(|guarded| guarded.follow(prefix).may_go_on)
-    }
-}
-
-struct Reach {
-    is_match: bool,
-    may_go_on: bool,
-}
-
-impl Guarded {
-    fn matches(&self, subject: &str) -> bool {
-        self.outline.matches_a_prefix_of(subject) && self.follow(subject).is_match
-    }
-
-    /// Follows every position at which a part can end, so the time is polynomial whatever the pattern.
-    fn follow(&self, subject: &str) -> Reach {
-        let (mut positions, mut may_go_on) = (vec![0], false);
-        for (index, part) in self.parts.iter().enumerate() {
-            let mut ends = Vec::new();
-            for start in positions {
-                may_go_on |= part.scan(&subject[start..], |length| ends.push(start + length));
-            }
-            ends.sort_unstable();
-            ends.dedup();
-            if let Some(guard) = self.guards.get(index) {
-                ends.retain(|&end| !guard.matches_a_prefix_of(&subject[end..]));
-            }
-            positions = ends;
+    /// `None` if there are no patterns.
+    pub fn new(patterns: Vec<Pattern>) -> Result<Option<Self>, String> {
+        if patterns.is_empty() {
+            return Ok(None);
         }
-        Reach { is_match: !positions.is_empty(), may_go_on }
+        let nfa = nfa::compile(patterns).map_err(|error| error.to_string())?;
+        let config = DFA::config().match_kind(MatchKind::All).starts_for_each_pattern(true);
+        let dfa = DFA::builder()
+            .configure(config.skip_cache_capacity_check(true))
+            .build_from_nfa(nfa)
+            .map_err(|error| error.to_string())?;
+        Ok(Some(Self { dfa, caches: Pool::new(|| None) }))
+    }
+
+    pub fn matches(&self, subject: &[u8]) -> bool {
+        self.search(subject, false, |search| search.run((MAIN, 0), false))
+    }
+
+    /// Whether a subject that begins with `prefix` could match.
+    pub fn may_match_after(&self, prefix: &[u8]) -> bool {
+        self.search(prefix, true, |search| search.run((MAIN, 0), true))
+    }
+
+    /// Whether a subject that ends in `ANY_NAME` matches whatever that name is. What a guard would say of
+    /// the name is not known, so the globs with guards are passed over.
+    pub fn always_matches(&self, subject: &[u8]) -> bool {
+        self.search(subject, false, |search| search.scan((MAIN, 0), false, &mut Vec::new()))
+    }
+
+    pub fn memory_usage(&self) -> usize {
+        self.dfa.get_nfa().memory_usage()
+    }
+
+    fn search(&self, text: &[u8], is_prefix: bool, ask: impl Fn(&mut Search) -> bool) -> bool {
+        let mut cache = self.caches.get();
+        let cache = cache.get_or_insert_with(|| self.dfa.create_cache());
+        ask(&mut Search { dfa: &self.dfa, cache, text, is_prefix, verdicts: BTreeMap::new() })
+    }
+}
+
+/// An entry of the automaton, and an offset in the text.
+type Start = (PatternID, usize);
+
+struct Search<'a> {
+    dfa: &'a DFA,
+    cache: &'a mut Cache,
+    text: &'a [u8],
+    is_prefix: bool,
+    /// Whether each guard that has been tried lets the search pass.
+    verdicts: BTreeMap<Start, bool>,
+}
+
+impl Search<'_> {
+    /// Whether there is a match from `start`. `if_undecided` is the answer if that depends on what
+    /// follows a prefix.
+    fn run(&mut self, start: Start, if_undecided: bool) -> bool {
+        let (mut guards, mut tried) = (Vec::new(), BTreeSet::new());
+        let mut is_match = self.scan(start, if_undecided, &mut guards);
+        while !is_match && let Some(guard) = guards.pop() {
+            is_match = tried.insert(guard)
+                && self.passes(guard, if_undecided)
+                && self.scan(guard, if_undecided, &mut guards);
+        }
+        is_match
+    }
+
+    fn passes(&mut self, guard @ (id, at): Start, if_undecided: bool) -> bool {
+        let known = self.verdicts.get(&guard).copied();
+        let passes = known.unwrap_or_else(|| !self.run((nfa::pattern_of(id), at), !if_undecided));
+        self.verdicts.insert(guard, passes);
+        passes
+    }
+
+    /// Whether there is a match from `start` that meets no guard. The guards that are met join `guards`.
+    fn scan(&mut self, (entry, start): Start, if_undecided: bool, guards: &mut Vec<Start>) -> bool {
+        let config = start::Config::new().anchored(Anchored::Pattern(entry));
+        let mut state = self.dfa.start_state(self.cache, &config).expect(NEVER);
+        for (at, &byte) in self.text.iter().enumerate().skip(start) {
+            // A match shows in the state one byte after its end.
+            state = self.dfa.next_state(self.cache, state, byte).expect(NEVER);
+            if state.is_tagged() {
+                // A `*` reads bytes, and must not stop inside a character.
+                let is_boundary = !(0x80..0xc0).contains(&byte);
+                if state.is_dead() {
+                    return false;
+                } else if is_boundary && self.accepts(state, at, guards) {
+                    return true;
+                }
+            }
+        }
+        state = if self.is_prefix {
+            self.dfa.next_state(self.cache, state, ANY_NAME).expect(NEVER)
+        } else {
+            self.dfa.next_eoi_state(self.cache, state).expect(NEVER)
+        };
+        (self.is_prefix && if_undecided) || self.accepts(state, self.text.len(), guards)
+    }
+
+    fn accepts(&self, state: LazyStateID, at: usize, guards: &mut Vec<Start>) -> bool {
+        let count = if state.is_match() { self.dfa.match_len(self.cache, state) } else { 0 };
+        (0..count).map(|index| self.dfa.match_pattern(self.cache, state, index)).any(|id| {
+            guards.extend((id != MAIN).then_some((id, at)));
+            id == MAIN
+        })
     }
 }

@@ -1,10 +1,19 @@
-//! A path as globs are matched against it.
+//! A path as globs are matched against it: UTF-8 from the root, with `/` between its names.
+//!
+//! The marks are bytes that no name has here.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
-use std::path::Path;
 
-/// Ends the subject of a directory. No name can contain it.
-pub const DIRECTORY_MARK: char = '\0';
+/// Ends the subject of a directory.
+pub const DIRECTORY_MARK: u8 = 0;
+
+/// Precedes the name of a link that is followed only because a glob spells it out. No wildcard matches
+/// the mark, so the other globs of the list do not reach through that link.
+pub const LINK_MARK: u8 = 0xff;
+
+/// Stands for a name that is not known. Only `*` and `**` match it.
+pub const ANY_NAME: u8 = 0xfe;
 
 /// JavaScript sees a character beyond U+FFFF as two, and so does picomatch's `?`. Each half is given a
 /// character of its own here.
@@ -16,33 +25,45 @@ pub fn units(character: char) -> impl Iterator<Item = char> {
     halves.into_iter().take(count).filter_map(unit)
 }
 
-/// The path from the root, with `/` between its parts, of each entry of one directory in turn.
+/// The subject of each entry of one directory in turn. The default is for the root.
+#[derive(Clone, Default)]
 pub struct Subject {
-    text: String,
+    text: Vec<u8>,
     directory_length: usize,
 }
 
 impl Subject {
-    pub fn under(directory: &Path) -> Self {
-        let mut subject = Self { text: String::new(), directory_length: 0 };
-        for name in directory {
-            subject.push(name);
-            subject.text.push('/');
-        }
-        Self { directory_length: subject.text.len(), ..subject }
-    }
-
-    pub fn named(&mut self, name: &OsStr, is_directory: bool) -> &str {
+    pub fn set_name(&mut self, name: &OsStr, is_spelled_link: bool) {
         self.text.truncate(self.directory_length);
-        self.push(name);
-        self.text.extend(is_directory.then_some(DIRECTORY_MARK));
-        &self.text
+        self.text.extend(is_spelled_link.then_some(LINK_MARK));
+        if name.is_ascii() {
+            self.text.extend_from_slice(name.as_encoded_bytes());
+        } else {
+            self.text
+                .extend(name.to_string_lossy().chars().flat_map(units).collect::<String>().bytes());
+        }
     }
 
-    fn push(&mut self, name: &OsStr) {
-        match name.to_str().filter(|name| name.is_ascii()) {
-            Some(ascii) => self.text.push_str(ascii),
-            None => self.text.extend(name.to_string_lossy().chars().flat_map(units)),
-        }
+    /// The subject for the entries of the current one.
+    pub fn child(&self) -> Self {
+        let text = [&self.text[..], b"/"].concat();
+        Self { directory_length: text.len(), text }
+    }
+
+    /// Calls `read` with the text, followed by `ending`.
+    pub(super) fn with_ending<T>(&mut self, ending: &[u8], read: impl FnOnce(&[u8]) -> T) -> T {
+        let length = self.text.len();
+        self.text.extend_from_slice(ending);
+        let outcome = read(&self.text);
+        self.text.truncate(length);
+        outcome
+    }
+}
+
+pub fn without_link_marks(text: &[u8]) -> Cow<'_, [u8]> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.iter().copied().filter(|&byte| byte != LINK_MARK).collect()
     }
 }

@@ -1,15 +1,19 @@
 //! `walk`: lists a tree on several threads, and reads, hashes or stats its files if asked.
 //!
-//! A directory is listed whole, and is published before any job for what is in it. A worker that finds
-//! no job ends, so a walk that is held back or abandoned has no thread and no descriptor.
+//! A directory is published before any job for what is in it. A worker that finds no job ends, so a walk
+//! that is held back or abandoned has no thread and no descriptor. A job that lacks a descriptor is put
+//! back, and its worker closes all that it has open before it waits.
 
 mod batch;
 mod cursor;
 mod gitignore;
+mod ignoring;
 mod job;
 mod listing;
+mod place;
 mod repository;
 mod root;
+mod selecting;
 mod state;
 mod text;
 mod visiting;
@@ -20,16 +24,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Instant;
+use std::{mem, thread};
 
 pub use batch::Batch;
 pub use job::Options;
 use job::{Context, Job, Outlet};
 use parking_lot::Mutex;
+pub use repository::GitEnvironment;
 use root::Root;
 use state::{Findings, State};
 use worker::Worker;
 
-use super::failure::Failure;
+use super::descriptors::RETRY_EVERY;
 use super::metadata::Kind;
 use super::pools::submit_bulk;
 use crate::runtime::{TURN, Work};
@@ -45,8 +51,8 @@ struct Shared {
 
 impl Walk {
     pub fn new(root: PathBuf, options: Options, waker: Waker) -> Self {
-        let (root_identity, is_cancelled) = Default::default();
-        let context = Context { root: Root::new(root), root_identity, options, is_cancelled };
+        let (is_cancelled, largest_listing) = Default::default();
+        let context = Context { root: Root::new(root), options, is_cancelled, largest_listing };
         Self(Arc::new(Shared { context, state: Mutex::new(State::new(Job::Begin)), waker }))
     }
 
@@ -58,6 +64,12 @@ impl Walk {
     /// The next batch, which may be empty, and whether it is the last.
     pub fn take(&self) -> (Batch, bool) {
         update(&self.0, |state| (state.take_batch(), state.is_done()))
+    }
+
+    /// About how many bytes the walk will hold once it has run as far ahead as it may.
+    pub fn read_ahead(&self) -> usize {
+        let context = &self.0.context;
+        state::capacity(context.options.reads) + context.largest_listing.load(Ordering::Relaxed)
     }
 }
 
@@ -104,8 +116,9 @@ impl Work for Shared {
     fn take_turn(self: Arc<Self>) -> bool {
         let (mut worker, began) = (Worker::new(&self.context, &self), Instant::now());
         let yields_directories = self.context.options.kinds.contains(&Kind::Directory);
+        let mut must_wait = false;
         loop {
-            let (findings, is_over) = (&mut worker.findings, began.elapsed() > TURN);
+            let (findings, is_over) = (&mut worker.findings, must_wait || began.elapsed() > TURN);
             let job = update(&self, |state| {
                 if findings.batch.is_full() || (yields_directories && !findings.jobs.is_empty()) {
                     state.publish_batch(findings);
@@ -120,23 +133,38 @@ impl Work for Shared {
                 }
                 job
             });
-            let Some(job) = job else { return is_over };
-            perform(&mut worker, job);
+            let Some(job) = job else {
+                drop(worker);
+                if must_wait {
+                    thread::sleep(RETRY_EVERY);
+                }
+                return is_over;
+            };
+            if let Some(job) = perform(&mut worker, job) {
+                worker.findings.jobs.push((job, 0));
+                must_wait = true;
+            }
         }
     }
 }
 
-fn perform(worker: &mut Worker, job: Job) {
-    let (relative, outcome) = match job {
-        Job::Begin => {
-            let path = worker.context.root.location.given().into();
-            let failure = worker.begin().err().map(|failure| Failure { path, ..failure });
-            return worker.findings.batch.root_failure = failure;
+/// Returns the job if it should be tried again after a wait.
+fn perform(worker: &mut Worker, mut job: Job) -> Option<Job> {
+    let outcome = match &mut job {
+        Job::Begin => worker.begin(),
+        Job::List(folder) => worker.list(folder),
+        Job::Select(listing) => {
+            let entered = worker.cursor.enter(&listing.folder.place);
+            entered.and_then(|directory| worker.select(&directory, listing))
         }
-        Job::List(folder) => (folder.relative.clone(), worker.list(folder)),
-        Job::Visit(folder, files) => (folder.relative.clone(), worker.visit(&folder, files)),
+        Job::Visit(folder, files) => worker.visit(folder, files),
+        Job::Recheck(place) => worker.cursor.reenter(place).map(drop),
     };
-    if let Err(failure) = outcome {
-        worker.note_failure(failure, &relative);
+    let must_retry = worker.tolerate(outcome).is_err();
+    if mem::take(&mut worker.has_missed_entry)
+        && let Some(folder) = job.folder()
+    {
+        worker.findings.jobs.push((Job::Recheck(Arc::clone(&folder.place)), 0));
     }
+    must_retry.then_some(job)
 }

@@ -1,7 +1,7 @@
 //! What the workers of one walk share with its consumer: the jobs, the results, and their bounds.
 //!
 //! No job begins while the results that wait are at their bounds. The room for a large file is reserved
-//! before it is read, so one that exceeds the bound by itself is read only when nothing else waits.
+//! before it is read, so one that exceeds the bound by itself is read only when the consumer waits for it.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -10,6 +10,14 @@ use super::batch::Batch;
 
 const MAX_ENTRIES: usize = 8192;
 const MAX_BYTES: usize = 4 << 20;
+
+/// A path of a usual length, with a hash or stats.
+const ENTRY_BYTES: usize = 128;
+
+/// About how many bytes the results take when they are at their bounds.
+pub fn capacity(has_contents: bool) -> usize {
+    MAX_ENTRIES * ENTRY_BYTES + if has_contents { MAX_BYTES } else { 0 }
+}
 
 /// What a worker has found, and not yet published.
 pub struct Findings<Job> {
@@ -40,7 +48,7 @@ impl<Job> State<Job> {
     }
 
     fn fits(&self, bytes: usize) -> bool {
-        self.bytes == 0 || self.bytes.saturating_add(bytes) < MAX_BYTES
+        self.bytes.saturating_add(bytes) < MAX_BYTES || (self.bytes == 0 && self.is_awaited)
     }
 
     pub fn has_room(&self) -> bool {
@@ -130,6 +138,8 @@ mod tests {
         let mut state = State::new("first");
         let mut findings = Findings { batch: Batch::default(), jobs: Vec::new(), reserved: 0 };
         assert!(state.add_worker(2) && state.take_job().is_some());
+        assert!(!state.reserve(&mut findings, HUGE));
+        state.request();
         assert!(state.reserve(&mut findings, HUGE) && !state.reserve(&mut findings, HUGE));
         findings.jobs.push(("second", HUGE));
         findings.batch.push(b"first", Kind::File);
@@ -138,6 +148,7 @@ mod tests {
         state.publish_jobs(&mut findings);
         state.remove_worker();
 
+        assert!(state.claim_wake());
         assert_eq!(state.take_batch().bytes(), HUGE);
         assert!(!state.add_worker(2) && !state.is_done());
         state.request();

@@ -2,15 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
 use std::sync::Arc;
+use std::{io, mem};
 
 use super::batch::{LARGE_CONTENTS, SMALL_FILE};
 use super::job::{BegunHash, Files, Folder, Job};
 use super::text::{self, Form};
 use super::worker::{Details, Worker};
 use crate::fs::contents;
-use crate::fs::descriptors::open_patiently;
 use crate::fs::directory::{Directory, metadata_of};
 use crate::fs::failure::Failure;
 use crate::fs::metadata::Kind;
@@ -23,24 +22,24 @@ enum Progress {
 }
 
 impl Worker<'_> {
-    pub fn visit(&mut self, folder: &Arc<Folder>, files: Files) -> Result<(), Failure> {
-        let directory =
-            self.cursor.enter(&folder.relative, folder.trail.last().map(AsRef::as_ref))?;
-        let Files { mut names, mut begun } = files;
+    /// On a failure, `files` has those that are left.
+    pub fn visit(&mut self, folder: &Arc<Folder>, files: &mut Files) -> Result<(), Failure> {
+        let directory = self.cursor.enter(&folder.place)?;
         let (mut needed, mut paused) = (0, None);
-        while let Some(name) = names.pop() {
-            match self.visit_file(folder, &directory, &name, begun.take()) {
-                Ok(Progress::Done) => {}
-                Ok(Progress::Postponed(bytes)) => {
-                    names.push(name);
+        while let Some((name, is_link)) = files.names.last() {
+            let outcome = self.visit_file(folder, &directory, name, *is_link, &mut files.begun);
+            let outcome = outcome.map_err(|failure| failure.at(folder.place.relative.join(name)));
+            match self.tolerate(outcome)? {
+                None | Some(Progress::Done) => _ = files.names.pop(),
+                Some(Progress::Postponed(bytes)) => {
                     needed = bytes;
                     break;
                 }
-                Ok(Progress::Paused(hash)) => {
-                    paused = Some(Files { names: vec![name], begun: Some(Box::new(hash)) });
+                Some(Progress::Paused(hash)) => {
+                    let names = files.names.pop().into_iter().collect();
+                    paused = Some(Files { names, begun: Some(Box::new(hash)) });
                     break;
                 }
-                Err(failure) => self.note_failure(failure, &folder.relative.join(name)),
             }
             let is_due = self.findings.batch.is_full() || self.findings.reserved > 0;
             if self.context.is_cancelled() || (is_due && !self.outlet.publish(&mut self.findings)) {
@@ -48,11 +47,10 @@ impl Worker<'_> {
             }
         }
         // A paused hash is a job of its own, so that another worker can take the other files.
-        let others = (!names.is_empty()).then_some(Files { names, begun: None });
+        let others = (!files.names.is_empty()).then(|| mem::take(files));
         for files in others.into_iter().chain(paused) {
             self.findings.jobs.push((Job::Visit(Arc::clone(folder), files), needed));
         }
-        self.cursor.leave(&folder.relative, directory);
         Ok(())
     }
 
@@ -61,20 +59,18 @@ impl Worker<'_> {
         folder: &Folder,
         directory: &Directory,
         name: &OsStr,
-        begun: Option<Box<BegunHash>>,
+        is_link: bool,
+        begun: &mut Option<Box<BegunHash>>,
     ) -> Result<Progress, Failure> {
-        let (options, is_cancelled) = (&self.context.options, &self.context.is_cancelled);
+        let options = &self.context.options;
         let opens = options.reads || options.hash.is_some();
         let mut details = Details::default();
         if !opens || options.max_size < u64::MAX {
-            details.metadata = Some(
-                directory.metadata(name, options.follows_links).map_err(Failure::of("lstat"))?,
-            );
+            details.metadata =
+                Some(directory.metadata(name, is_link).map_err(Failure::of("lstat"))?);
         }
         if opens && details.metadata.is_none_or(|metadata| metadata.size <= options.max_size) {
-            let file = open_patiently(is_cancelled, "open", || {
-                directory.open_file(name, options.follows_links)
-            })?;
+            let file = self.cursor.open_entry("open", || directory.open_file(name, is_link))?;
             let metadata =
                 *details.metadata.insert(metadata_of(&file).map_err(Failure::of("fstat"))?);
             let size = metadata.size;
@@ -87,10 +83,10 @@ impl Worker<'_> {
                 }
                 self.read(file, size, &mut details).map_err(Failure::of("read"))?;
             } else if let Some(algorithm) = options.hash {
-                let version = (metadata.identity, metadata.changed_ms);
+                let version = (metadata.inode, metadata.changed_ms);
                 // A file that has changed is hashed again without a pause, or that might never end.
                 let may_pause = begun.as_ref().is_none_or(|begun| begun.version == version);
-                let begun = begun.filter(|_| may_pause);
+                let begun = begun.take().filter(|_| may_pause);
                 let mut hashing = begun.map_or_else(|| algorithm.begin(), |begun| begun.hashing);
                 while !(hashing.advance(&file, size, &mut self.hash_buffer))
                     .map_err(Failure::of("read"))?

@@ -1,13 +1,13 @@
 //! What one worker has for the length of a turn, and how it adds an entry to its batch.
 
 use std::ffi::OsStr;
-use std::path::Path;
 
 use super::batch::{Batch, NO_CONTENTS};
 use super::cursor::Cursor;
 use super::job::{Context, Folder, Job, Outlet};
 use super::state::Findings;
 use super::text::Form;
+use crate::fs::descriptors;
 use crate::fs::failure::Failure;
 use crate::fs::metadata::{Kind, Metadata};
 
@@ -17,6 +17,7 @@ pub struct Worker<'a> {
     pub cursor: Cursor<'a>,
     pub findings: Findings<Job>,
     pub hash_buffer: Vec<u8>,
+    pub has_missed_entry: bool,
     path: Vec<u8>,
 }
 
@@ -31,10 +32,17 @@ pub struct Details {
 
 impl<'a> Worker<'a> {
     pub fn new(context: &'a Context, outlet: &'a dyn Outlet) -> Self {
-        let cursor =
-            Cursor::new(&context.root.location, &context.root_identity, &context.is_cancelled);
+        let cursor = Cursor::new(context);
         let findings = Findings { batch: Batch::default(), jobs: Vec::new(), reserved: 0 };
-        Self { context, outlet, cursor, findings, hash_buffer: Vec::new(), path: Vec::new() }
+        Self {
+            context,
+            outlet,
+            cursor,
+            findings,
+            hash_buffer: Vec::new(),
+            has_missed_entry: false,
+            path: Vec::new(),
+        }
     }
 
     pub fn emit(&mut self, folder: &Folder, name: &OsStr, kind: Kind, details: Details) {
@@ -54,11 +62,28 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// An entry that has vanished meanwhile is no failure.
-    pub fn note_failure(&mut self, failure: Failure, relative: &Path) {
-        if !failure.is_absence() {
-            let path = self.context.root.shown(relative);
-            self.findings.batch.failures.push(Failure { path, ..failure });
+    /// The failure's path is from the root, or absolute. An entry that has vanished meanwhile is no
+    /// failure, but the root must stay.
+    pub fn note_failure(&mut self, failure: Failure) {
+        let (root, batch) = (&self.context.root, &mut self.findings.batch);
+        if failure.path.as_os_str().is_empty() {
+            batch.root_failure = Some(failure.at(root.location.given()));
+        } else if failure.is_absence() {
+            self.has_missed_entry = true;
+        } else {
+            let path = root.shown(&failure.path);
+            batch.failures.push(failure.at(path));
+        }
+    }
+
+    /// Notes a failure so that the job can go on, unless the job should be tried again for it.
+    pub fn tolerate<T>(&mut self, outcome: Result<T, Failure>) -> Result<Option<T>, Failure> {
+        match outcome {
+            Err(failure) if !descriptors::should_retry(&failure) => {
+                self.note_failure(failure);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
         }
     }
 }

@@ -62,7 +62,7 @@ impl From<Failure> for SystemFailure {
             },
             syscall: failure.syscall.into(),
             path: failure.path.to_string_lossy().into_owned(),
-            reason: failure.error.get_ref().map(ToString::to_string),
+            reason: failure.reason(),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The class that `lib/fs/walk.js` talks to.
 
-use napi::bindgen_prelude::{Array, BufferSlice, Either, Float64Array, Object};
+use std::mem;
+
+use napi::bindgen_prelude::{Array, BufferSlice, Either, Float64Array, Object, ObjectFinalize};
 use napi::{Env, Error, Result, Status};
 use napi_derive::napi;
 
 use super::list::items;
 use super::{SystemFailure, algorithm_named, to_buffer, to_path};
-use crate::fs::{Batch, Filter, Kind, Options, Walk};
+use crate::fs::{Batch, Filter, GitEnvironment, Kind, Options, Walk};
 use crate::node::wake::WakeHandle;
 use crate::runtime::DEFAULT_WORKERS;
 
@@ -26,10 +28,29 @@ pub struct WalkOptions<'env> {
     pub include: Option<Array<'env>>,
     #[napi(ts_type = "Array<string>")]
     pub exclude: Array<'env>,
-    pub gitignore: bool,
+    pub gitignore: Option<GitPaths<'env>>,
     pub max_depth: f64,
     pub follow_symlinks: bool,
     pub limit: Option<f64>,
+}
+
+/// A `GitEnvironment`, which documents the fields.
+#[napi(object, object_to_js = false)]
+pub struct GitPaths<'env> {
+    pub home: Option<String>,
+    #[napi(ts_type = "Array<string>")]
+    pub configs: Array<'env>,
+    pub excludes_file: Option<String>,
+}
+
+impl GitPaths<'_> {
+    fn into_environment(self) -> Result<GitEnvironment> {
+        Ok(GitEnvironment {
+            home: self.home.map(Into::into),
+            configs: items::<String>(&self.configs)?.into_iter().map(Into::into).collect(),
+            excludes_file: self.excludes_file.map(Into::into),
+        })
+    }
 }
 
 /// A `Batch`, which documents the layout. The contents of its small files are in the scratch buffer.
@@ -49,11 +70,20 @@ pub struct Entries<'env> {
     pub is_last: bool,
 }
 
-#[napi]
+#[napi(custom_finalize)]
 pub struct Walker {
     /// `None` once it is closed.
     walk: Option<Walk>,
     wake: WakeHandle,
+    filter_bytes: usize,
+    /// What V8 has been told that the walk holds. It collects an abandoned walk soon only if it knows.
+    reported_bytes: usize,
+}
+
+impl ObjectFinalize for Walker {
+    fn finalize(mut self, env: Env) -> Result<()> {
+        self.report_memory(&env, 0)
+    }
 }
 
 #[napi]
@@ -70,11 +100,9 @@ impl Walker {
         let include = options.include.as_ref().map(items).transpose()?;
         let kinds: Vec<_> =
             all_kinds.filter(|&kind| options.kinds.contains(char::from(kind as u8))).collect();
-        let filter = Filter::new(
-            include.as_deref(),
-            &items(&options.exclude)?,
-            kinds.contains(&Kind::Directory),
-        );
+        let filter = Filter::new(include.as_deref(), &items(&options.exclude)?)
+            .map_err(|message| Error::new(Status::InvalidArg, message))?;
+        let filter_bytes = filter.as_ref().map_or(0, Filter::memory_usage);
         let options = Options {
             kinds,
             reads: options.read,
@@ -83,8 +111,8 @@ impl Walker {
             has_stats: options.stats,
             max_size: options.max_size as u64,
             is_relative: options.relative,
-            filter: filter.map_err(|message| Error::new(Status::InvalidArg, message))?,
-            obeys_gitignore: options.gitignore,
+            filter,
+            gitignore: options.gitignore.map(GitPaths::into_environment).transpose()?,
             max_depth: options.max_depth as u32,
             follows_links: options.follow_symlinks,
             max_workers: options
@@ -92,7 +120,10 @@ impl Walker {
                 .map_or(*DEFAULT_WORKERS, |limit| (limit.min(MAX_WORKERS) as usize).max(1)),
         };
         let wake = WakeHandle::new(env, &owner)?;
-        Ok(Self { walk: Some(Walk::new(to_path(root), options, wake.waker())), wake })
+        let walk = Some(Walk::new(to_path(root), options, wake.waker()));
+        let mut walker = Self { walk, wake, filter_bytes, reported_bytes: 0 };
+        walker.report_memory(env, filter_bytes)?;
+        Ok(walker)
     }
 
     /// Keeps the process alive until the next `take`.
@@ -110,6 +141,9 @@ impl Walker {
     ) -> Result<Entries<'env>> {
         self.wake.keep_process_alive(false);
         let (batch, is_last) = self.walk.as_ref().map_or((Batch::default(), true), Walk::take);
+        if let Some(walk) = self.walk.as_ref().filter(|_| !is_last) {
+            self.report_memory(env, self.filter_bytes + walk.read_ahead())?;
+        }
         let room = scratch.get_mut(..batch.small.len());
         room.ok_or_else(|| Error::from_reason("The scratch buffer is too small"))?
             .copy_from_slice(&batch.small);
@@ -132,8 +166,14 @@ impl Walker {
     }
 
     #[napi(catch_unwind)]
-    pub fn close(&mut self) {
+    pub fn close(&mut self, env: &Env) -> Result<()> {
         self.wake.keep_process_alive(false);
         self.walk = None;
+        self.report_memory(env, 0)
+    }
+
+    fn report_memory(&mut self, env: &Env, bytes: usize) -> Result<()> {
+        let change = bytes as i64 - mem::replace(&mut self.reported_bytes, bytes) as i64;
+        env.adjust_external_memory(change).map(drop)
     }
 }
