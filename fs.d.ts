@@ -62,14 +62,20 @@ export interface WalkOptions {
   /** Makes each `path` start from the root, with `/` on every platform. @default false */
   relative?: boolean | undefined;
   /**
-   * Yields only what matches. A glob is matched against the whole path from the root, as in picomatch
-   * with `dot: true`. One that ends in `/` matches only directories, and one that begins with `!` makes
-   * an exception. A form that cannot be matched so is a `TypeError`.
+   * Yields only what matches. A glob is matched against the whole path from the root: braces are expanded
+   * as in bash, and the rest matches as in tinyglobby with `dot: true`. One that ends in `/` matches only
+   * directories. One that begins with `!` leaves out what it matches, and all that is in it. A link whose
+   * whole path a glob spells out is followed. A glob that leads out of the root is a `TypeError`.
+   *
+   * @example ['src/**', '*.{js,ts}', '!src/generated']
    */
   include?: string | readonly string[] | undefined;
   /** Leaves out what matches, and does not enter a directory that does. */
   exclude?: string | readonly string[] | undefined;
-  /** Obeys `.gitignore` files, up to the top of the repository, and skips `.git`. @default false */
+  /**
+   * Leaves out `.git` and what git ignores: by `.gitignore` files up to the top of the repository,
+   * `info/exclude`, and `core.excludesFile` in any of git's configs. @default false
+   */
   gitignore?: boolean | undefined;
   /** 1 is the entries of the root itself. @default Infinity */
   maxDepth?: number | undefined;
@@ -83,7 +89,10 @@ export interface WalkOptions {
    * network disk. The default is the number of cores, from 2 to 8.
    */
   limit?: number | undefined;
-  /** Gets each error, and the walk goes on. Without it the first throws. A bad root always throws. */
+  /**
+   * Gets each error, and the walk goes on. Without it the first throws. A root that is bad, or that is moved
+   * during the walk, always throws.
+   */
   onError?: ((error: NodeJS.ErrnoException) => void) | undefined;
   /** Ends the walk, which throws the signal's reason. */
   signal?: AbortSignal | undefined;
