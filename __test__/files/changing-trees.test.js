@@ -5,7 +5,6 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { walk } = require('../../fs');
-const { notOnWine } = require('../support/helpers');
 const { manyFiles, relativePaths, useTrees } = require('../support/trees');
 
 const makeTree = useTrees();
@@ -39,7 +38,10 @@ function relink(link, target) {
   fs.symlinkSync(target, link);
 }
 
-notOnWine(describe).each([{}, { followSymlinks: true, gitignore: true }])('with %j', (options) => {
+// Windows refuses to rename a directory at a moment when the walk has a file open in it.
+const onUnix = (base) => (process.platform === 'win32' ? base.skip : base);
+
+onUnix(describe).each([{}, { followSymlinks: true, gitignore: true }])('with %j', (options) => {
   test.each([
     ['renamed', (root) => fs.renameSync(root, `${root}.old`)],
     ['deleted', (root) => fs.rmSync(root, { recursive: true })],
@@ -61,7 +63,7 @@ notOnWine(describe).each([{}, { followSymlinks: true, gitignore: true }])('with 
     [
       'replaced',
       (a) => {
-        fs.renameSync(a, path.join(makeTree(), 'a'));
+        fs.renameSync(a, `${a}.old`);
         fs.renameSync(path.join(heavyTree('new'), 'a'), a);
       },
     ],
@@ -81,7 +83,7 @@ notOnWine(describe).each([{}, { followSymlinks: true, gitignore: true }])('with 
   });
 });
 
-notOnWine().each([
+onUnix(test).each([
   ['a directory', Array.from({ length: 40 }, (_, n) => `a/${n}`)],
   ['the directory above it', ['a']],
 ])('no link is followed that replaces %s', async (_, places) => {

@@ -64,10 +64,10 @@ pub fn metadata_of(file: &File) -> io::Result<Metadata> {
     })
 }
 
-fn metadata_at(path: &Path, follows_links: bool) -> io::Result<Metadata> {
+fn open_for_metadata(path: &Path, follows_links: bool) -> io::Result<File> {
     let links = if follows_links { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
     let flags = FILE_FLAG_BACKUP_SEMANTICS | links;
-    metadata_of(&File::options().access_mode(0).custom_flags(flags).open(path)?)
+    File::options().access_mode(0).custom_flags(flags).open(path)
 }
 
 impl Directory {
@@ -94,12 +94,12 @@ impl Directory {
     }
 
     pub fn metadata(&self, name: &OsStr, follows_links: bool) -> io::Result<Metadata> {
-        metadata_at(&self.0.join(name), follows_links)
+        metadata_of(&open_for_metadata(&self.0.join(name), follows_links)?)
     }
 
     pub fn identity(&self) -> io::Result<Identity> {
-        let created = self.0.metadata()?.created().ok();
-        Ok(Identity { inode: metadata_at(&self.0, true)?.inode, created })
+        let file = open_for_metadata(&self.0, true)?;
+        Ok(Identity { inode: metadata_of(&file)?.inode, created: file.metadata()?.created().ok() })
     }
 
     pub fn list(&self, is_cancelled: &AtomicBool) -> io::Result<Entries> {
