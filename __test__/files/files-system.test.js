@@ -6,7 +6,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { hashFile, readFile, walk } = require('../../fs');
-const { onLinux, programOf, reportOf, start, until } = require('../support/helpers');
+const { onLinux, programOf, reportOf, sleep, start, until } = require('../support/helpers');
 const { describeWith } = require('../support/requires');
 const { manyFiles, relativePaths, useTrees } = require('../support/trees');
 
@@ -157,6 +157,27 @@ describe('under ulimit -n 64', () => {
   test('with one left, a walk that goes on past errors waits once', async () => {
     const context = { root: largeTree(), free: 1, limit: 2, walks: 1 };
     expect(await reportOf(hashWithFew, { context, descriptors: 64 })).toEqual([0, 'EMFILE']);
+  });
+
+  test('work waits for the descriptor of a hash that takes seconds', async () => {
+    const root = makeTree({ huge: '', small: '' });
+    fs.truncateSync(`${root}/huge`, 1.5e9);
+    const main = async (root) => {
+      const fs = require('node:fs');
+      const { hashFile, readFile } = require(`${ROOT}/fs`);
+      const { stdout } = process;
+      let last;
+      try {
+        for (;;) last = fs.openSync('/dev/null');
+      } catch {
+        fs.closeSync(last);
+      }
+      const hash = hashFile(`${root}/huge`, 'md5');
+      await sleep(50);
+      const [text] = await Promise.all([readFile(`${root}/small`, 'utf8'), hash]);
+      stdout.write(JSON.stringify(text));
+    };
+    expect(await reportOf(main, { context: root, descriptors: 64 })).toBe('');
   });
 
   test.each([

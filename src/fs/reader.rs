@@ -14,7 +14,7 @@ use std::{fs, mem, thread};
 use parking_lot::Mutex;
 
 use super::contents;
-use super::descriptors::open_patiently;
+use super::descriptors::{note_progress, open_patiently};
 use super::directory::open_file;
 use super::failure::Failure;
 use super::hash::{Algorithm, Hashing};
@@ -190,6 +190,8 @@ impl Shared {
         if hashing.advance(&file, size, buffer).map_err(Failure::of("read"))? {
             return Ok(Some(hashing.finish().into_bytes()));
         }
+        // The file will be closed in the end, so those that wait for its descriptor should not give up.
+        note_progress();
         request.begun = Some(Box::new((hashing, file, size)));
         Ok(None)
     }
