@@ -14,7 +14,7 @@ use std::{fs, mem, thread};
 use parking_lot::Mutex;
 
 use super::contents;
-use super::descriptors::open_patiently;
+use super::descriptors::{note_progress, open_patiently};
 use super::directory::open_file;
 use super::failure::Failure;
 use super::hash::{Algorithm, Hashing};
@@ -184,16 +184,14 @@ impl Shared {
                     return Err(Failure::of("read")(error));
                 }
                 let open = || request.location.reach(open_file);
-                (
-                    algorithm.begin(),
-                    open_patiently(&self.is_cancelled, "open", open)?,
-                    metadata.len(),
-                )
+                (algorithm.begin(), open_patiently(&self.is_cancelled, open)?, metadata.len())
             }
         };
         if hashing.advance(&file, size, buffer).map_err(Failure::of("read"))? {
             return Ok(Some(hashing.finish().into_bytes()));
         }
+        // The file will be closed in the end, so those that wait for its descriptor should not give up.
+        note_progress();
         request.begun = Some(Box::new((hashing, file, size)));
         Ok(None)
     }
@@ -209,7 +207,7 @@ impl Shared {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
             file => file.map(Some),
         };
-        let file = open_patiently(&self.is_cancelled, "open", open)?;
+        let file = open_patiently(&self.is_cancelled, open)?;
         // On an error Node reads the file again, so that the message is Node's own.
         Ok(file.and_then(|file| contents::read(file, metadata.len()).ok()))
     }
