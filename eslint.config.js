@@ -21,7 +21,7 @@ const inChildProcess = Object.fromEntries(
 );
 
 module.exports = [
-  { ignores: ['target/', 'npm/', 'lib/backend/wasm-module.js'] },
+  { ignores: ['target/', 'npm/', 'dist/', 'lib/backend/wasm-module.js'] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },

@@ -1,7 +1,6 @@
 'use strict';
 
-const { hashFile, readFile } = require('./lib/fs/read-file');
-const { walk } = require('./lib/fs/walk');
+const { readFile, hashFile, walk } = require('./dist/node/fs.js');
 
 // In this form, Node finds the names for `import { readFile, walk }`.
 module.exports = { readFile, hashFile, walk };

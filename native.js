@@ -2,4 +2,4 @@
 
 // Importing this puts the addon in a bundle, and throws if it cannot be used.
 
-require('./lib/backend/addon.js').loadAddon('`bagpipe/native`');
+require('./dist/node/native.js');

@@ -1,7 +1,7 @@
 'use strict';
 
 // Finds the addon, and says why when it cannot. It looks in a way that no bundler follows, since one that
-// sees a `.node` file asks for a loader. `addon.js` is the other way.
+// sees a `.node` file asks for a loader. `visible-loader.js` is the other way.
 
 const { builtin } = require('./builtin.js');
 
@@ -18,7 +18,7 @@ const ABI_SUFFIXES = { linux: ['-gnu', '-musl', '-gnueabihf'], win32: ['-msvc', 
 // A bundle in the ES module format has no `__filename`, and the others have one that is not this file's.
 const isBundled =
   typeof __filename !== 'string' ||
-  !/backend[\\/]binary\.js$/.test(__filename) ||
+  !/(backend[\\/]binary|dist[\\/]node[\\/]bagpipe-rs)\.js$/.test(__filename) ||
   !builtin('node:path').isAbsolute(__filename);
 
 /** @type {Addon | undefined} */
@@ -88,4 +88,13 @@ function unavailable(subject, remark) {
   return Object.assign(error, { code: 'ERR_BAGPIPE_NO_ADDON' });
 }
 
-module.exports = { forcedBackend, findAddon, unavailable };
+/**
+ * @param {string} subject What needs the addon.
+ * @param {(target: string) => Addon} [visibleLoader]
+ */
+function loadAddon(subject, visibleLoader) {
+  if (findAddon(visibleLoader) === undefined) throw unavailable(subject);
+  return /** @type {Addon} */ (addon);
+}
+
+module.exports = { forcedBackend, findAddon, loadAddon, unavailable };

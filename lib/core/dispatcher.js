@@ -91,12 +91,15 @@ class Dispatcher {
   /**
    * Carries out an answer that is not to an arrival, and those that follow from it.
    * @param {number} answer
+   * @param {Scope | null} [scope] The present async context, if it is that of a task. A map's items share theirs.
    */
-  dispatch(answer) {
+  dispatch(answer, scope) {
     for (;;) {
       const verdict = answer & VerdictMask;
       if (verdict === Start || verdict === Ready) {
-        startNested(this.entry(answer >> TicketShift));
+        const task = this.entry(answer >> TicketShift);
+        if (task.scope === scope) task.start(true);
+        else startNested(task);
         if (this.sizeWaiters !== null) this.noteDeparture();
       } else if (verdict !== None) {
         this.dispatchOther(verdict, answer >> TicketShift);

@@ -4,7 +4,7 @@
 // their errors are Node's.
 
 const { readFile: nodeReadFile, promises } = require('node:fs');
-const { FileReader } = require('../backend/addon.js').loadAddon('`bagpipe/fs`');
+const { FileReader } = require('./addon.js');
 const { expectFunction, invalid, raise } = require('../core/errors.js');
 const { Scope } = require('../core/scope.js');
 const { nativePath } = require('./paths');

@@ -3,7 +3,7 @@
 // `walk`. It asks the addon for a batch only when the last is used up, and holds nothing in between,
 // so a slow consumer holds the walk back and an abandoned walk is simply collected.
 
-const { Walker } = require('../backend/addon.js').loadAddon('`bagpipe/fs`');
+const { Walker } = require('./addon.js');
 const { invalid, typeErrors } = require('../core/errors.js');
 const { afterYield, isOverdue, mustYield } = require('../core/pacing.js');
 const { subscribe, unsubscribe } = require('../tasks/signals.js');

@@ -5,12 +5,7 @@
 
 const { DISPATCHER } = require('../core/dispatcher.js');
 const { invalid, usageError } = require('../core/errors.js');
-const {
-  ORIGINAL_KEYS,
-  OUR_KEYS,
-  readOptions,
-  toSettings,
-} = require('../options/pipe-options.js');
+const { ORIGINAL_KEYS, OUR_KEYS, readOptions, toSettings } = require('../options/pipe-options.js');
 const { Count } = require('../scheduler/codes.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */

@@ -65,7 +65,12 @@ class Alarm {
   start(time, now) {
     // Half a nanosecond is the rounding of the scheduler's times.
     const delay = Math.min(Math.max(Math.ceil(time - now - 5e-7), 0), MAX_DELAY);
-    const timer = { time, handle: /** @type {unknown} */ (null), set: setTimeout, clear: clearTimeout };
+    const timer = {
+      time,
+      handle: /** @type {unknown} */ (null),
+      set: setTimeout,
+      clear: clearTimeout,
+    };
     let isSet = false;
     const ring = () => {
       // A mock may call back at once, in the middle of an op.

@@ -51,14 +51,12 @@ class AsyncTask extends Task {
   /** @param {TaskContext} context */
   attempt(context) {
     const { signal } = this.options;
-    const onRejected = (/** @type {unknown} */ error) => this.onRejected(context, error);
+    // Bound functions are cheaper to make, and to call for the first time, than closures.
+    const onRejected = this.onRejected.bind(this, context);
     try {
       // Another listener of the signal may have freed a slot before ours was called.
       if (signal?.aborted) throw signal.reason;
-      Promise.resolve(this.call(context)).then(
-        (value) => this.onFulfilled(context, value),
-        onRejected,
-      );
+      Promise.resolve(this.call(context)).then(this.onFulfilled.bind(this, context), onRejected);
     } catch (error) {
       Promise.reject(error).catch(onRejected);
     }

@@ -9,14 +9,16 @@ const { NO_TICKET } = require('../core/dispatcher.js');
 const { INVALID, REFUSED, expectFunction, raise, uncaught } = require('../core/errors.js');
 const { ROOM_TO_END, defer, hasRoom } = require('../core/stack.js');
 const { PLAIN } = require('../options/task-options.js');
-const { Count, Outcome, Source, Verdict } = require('../scheduler/codes.js');
+const { Count, Layout, Outcome, Source, Verdict } = require('../scheduler/codes.js');
 const { State, Task } = require('./task.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 
 const { Push } = Source;
 const { Fulfilled } = Outcome;
-const { None, TooDeep } = Verdict;
+const { None, Start, TooDeep } = Verdict;
+const { TicketShift } = Layout;
+const ALL_BUT_TICKET = (1 << TicketShift) - 1;
 const { Untracked, Ended } = State;
 
 /** On a pipe with no limit, pushed tasks that never call back would otherwise pile up. */
@@ -31,7 +33,11 @@ function noCallback() {}
 /** @type {(...args: ConstructorParameters<typeof CallbackTask>) => void} */
 function push(dispatcher, method, callback, count, first, second) {
   const task = new CallbackTask(dispatcher, method, callback, count, first, second);
-  dispatcher.admit(task, dispatcher.scheduler.submit(Push, PLAIN, 0));
+  const answer = dispatcher.scheduler.submit(Push, PLAIN, 0);
+  if ((answer & ALL_BUT_TICKET) !== Start) return dispatcher.admit(task, answer);
+  // This is what `admit` comes to for most pushes.
+  dispatcher.keep(task, answer >> TicketShift);
+  task.start(false);
 }
 
 class CallbackTask extends Task {

@@ -221,7 +221,7 @@ class Task {
     const { dispatcher } = this;
     dispatcher.idleness.hold();
     try {
-      if (answer !== None) dispatcher.dispatch(answer);
+      if (answer !== None) dispatcher.dispatch(answer, this.scope);
       if (event !== null) dispatcher.monitor.publish(event);
       this.notify(result);
     } finally {

@@ -26,7 +26,16 @@ pub struct Link {
 impl Link {
     pub fn new(backend: Box<dyn Backend>, wake: WakeHandle) -> Self {
         let (waker, last_claim, turns) = (wake.waker(), Claim::default(), Turns::default());
-        Self { backend, wake, waker, last_claim, owes_claim: false, has_rate: false, turns, spare: 0 }
+        Self {
+            backend,
+            wake,
+            waker,
+            last_claim,
+            owes_claim: false,
+            has_rate: false,
+            turns,
+            spare: 0,
+        }
     }
 
     /// Call it after each op. Returns whether `start_next` has something to do.

@@ -27,7 +27,9 @@ impl Pipes {
     pub fn install(env: &Env) -> Result<()> {
         let table = RefCell::new(protocol::Pipes::new(fastrand::u64(..)));
         let pipes = Rc::new(Self { table, stack_top: Cell::new(0), sweep_at: Cell::new(0) });
-        env.add_env_cleanup_hook(Rc::clone(&pipes), |pipes| pipes.table.borrow_mut().drivers.clear())?;
+        env.add_env_cleanup_hook(Rc::clone(&pipes), |pipes| {
+            pipes.table.borrow_mut().drivers.clear()
+        })?;
         sys::install_register_call(env, Rc::clone(&pipes))?;
         sys::store(env, pipes)
     }
@@ -44,8 +46,14 @@ impl Pipes {
     fn sweep(&self, env: &Env) {
         let table = &mut *self.table.borrow_mut();
         if table.drivers.len() >= self.sweep_at.get() {
-            let is_gone = |host: &Host| matches!(host, Host::Local(owner) if owner.get(env).is_none());
-            let gone: Vec<_> = table.drivers.iter().filter(|(_, each)| is_gone(&each.host)).map(|(id, _)| id).collect();
+            let is_gone =
+                |host: &Host| matches!(host, Host::Local(owner) if owner.get(env).is_none());
+            let gone: Vec<_> = table
+                .drivers
+                .iter()
+                .filter(|(_, each)| is_gone(&each.host))
+                .map(|(id, _)| id)
+                .collect();
             gone.into_iter().for_each(|id| drop(table.remove(id as u32)));
             self.sweep_at.set(2 * table.drivers.len() + table.drivers.capacity() / 8);
         }

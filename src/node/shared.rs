@@ -88,7 +88,8 @@ impl SharedPipe {
     /// The settings are in the registers. `owner.wake()` is called from the event loop when there is news.
     #[napi(constructor, catch_unwind)]
     pub fn new(env: &Env, owner: Object, options: SharedOptions) -> Result<Self> {
-        let (pipes, link) = (sys::find::<Pipes>(env)?, join(options, WakeHandle::new(env, &owner)?)?);
+        let (pipes, link) =
+            (sys::find::<Pipes>(env)?, join(options, WakeHandle::new(env, &owner)?)?);
         let id = pipes.open(env, Host::Shared(Box::new(link)))?;
         Ok(Self { pipes, id })
     }

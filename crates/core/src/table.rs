@@ -25,10 +25,13 @@ impl Table {
         self.0.is_empty()
     }
 
-    pub fn insert(&mut self, task: Task) -> Ticket {
-        Ticket(self.0.insert(task) as u32)
+    /// A task that was built on the stack would stall the processor as it is copied, so it is filled in here.
+    #[inline]
+    pub fn insert_blank(&mut self) -> Ticket {
+        Ticket(self.0.insert(Task::BLANK) as u32)
     }
 
+    #[inline]
     pub fn remove(&mut self, ticket: Ticket) {
         self.0.remove(ticket.0 as usize);
         if self.is_empty() && self.0.capacity() > SPARE_ROOM {
@@ -82,6 +85,7 @@ impl List {
         (self.len > 0).then_some(self.tail)
     }
 
+    #[inline]
     pub fn push(&mut self, table: &mut Table, ticket: Ticket) {
         table[ticket].links.previous = self.tail;
         match self.last() {
@@ -102,6 +106,7 @@ impl List {
         self.len += 1;
     }
 
+    #[inline]
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
         let Links { previous, next } = table[ticket].links;
         if ticket == self.head {

@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 use std::rc::Rc;
 
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, Serial};
 use crate::limits::LimitOptions;
-use crate::time::Span;
+use crate::time::{Span, Time};
 use crate::timers::Deadline;
 
 /// Names a task from its arrival to its end. Tickets are small and reused, so they index an array.
@@ -124,7 +124,7 @@ pub enum State {
 }
 
 /// A task's neighbours in the `List` that it is in. Each is meaningless at that end of the list.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Links {
     pub previous: Ticket,
     pub next: Ticket,
@@ -157,27 +157,24 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(source: Source, options: &TaskOptions, arrival: Arrival) -> Self {
-        Self {
-            source,
-            state: State::Queued,
-            priority: options.priority,
-            arrival,
-            weight: options.weight,
-            // There may be no next item, so a placeholder must never hold up a cheaper task.
-            cost: if source == Source::Placeholder { 0.0 } else { options.cost },
-            key: None,
-            timeout: options.timeout.unwrap_or(Span::ZERO),
-            deadline: Deadline::NONE,
-            attempt: Attempt::default(),
-            is_metered: false,
-            holds_key: false,
-            is_backlog: false,
-            is_asking: false,
-            is_linked: false,
-            links: Links::default(),
-        }
-    }
+    pub const BLANK: Self = Self {
+        source: Source::Push,
+        state: State::Queued,
+        priority: Priority::NORMAL,
+        arrival: Arrival(0),
+        weight: Weight::ONE,
+        cost: 1.0,
+        key: None,
+        timeout: Span::ZERO,
+        deadline: Deadline::NONE,
+        attempt: Attempt { serial: Serial(0), started_at: Time::ORIGIN },
+        is_metered: false,
+        holds_key: false,
+        is_backlog: false,
+        is_asking: false,
+        is_linked: false,
+        links: Links { previous: Ticket(0), next: Ticket(0) },
+    };
 
     /// Within a key, the task of least rank is the next to start.
     pub fn rank(&self) -> (Priority, Arrival) {

@@ -21,6 +21,10 @@ impl Time {
         Self::ORIGIN + Span::from_millis(millis)
     }
 
+    pub fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
     pub fn as_millis(self) -> f64 {
         (self - Self::ORIGIN).as_millis()
     }

@@ -52,8 +52,19 @@ pub struct Limits {
 
 impl Limits {
     pub fn new(options: Rc<LimitOptions>, account: Option<Box<Account>>) -> Self {
-        let (ceiling, capacity, taken, backlog, paused_until, controllers, margins) = Default::default();
-        let mut limits = Self { options, ceiling, capacity, taken, backlog, paused_until, controllers, margins, account };
+        let (ceiling, capacity, taken, backlog, paused_until, controllers, margins) =
+            Default::default();
+        let mut limits = Self {
+            options,
+            ceiling,
+            capacity,
+            taken,
+            backlog,
+            paused_until,
+            controllers,
+            margins,
+            account,
+        };
         limits.follow_options();
         limits
     }
@@ -81,7 +92,8 @@ impl Limits {
     }
 
     fn update_capacity(&mut self) {
-        self.capacity = self.controllers.iter().map(|each| each.capacity()).fold(self.ceiling, u64::min);
+        self.capacity =
+            self.controllers.iter().map(|each| each.capacity()).fold(self.ceiling, u64::min);
     }
 
     pub fn options(&self) -> &Rc<LimitOptions> {
@@ -165,13 +177,16 @@ impl Limits {
     }
 
     /// Reads the clock only if something has been shut.
+    #[inline(never)]
     pub fn are_open(&self, estimate: f64, now: impl Now) -> bool {
         let opening = self.opening(estimate);
         opening == Time::ORIGIN || opening <= now.read()
     }
 
     pub fn have_credit(&self, weight: Weight, estimate: f64) -> bool {
-        self.account.as_ref().is_none_or(|account| account.covers(weight, self.charge_for(estimate)))
+        self.account
+            .as_ref()
+            .is_none_or(|account| account.covers(weight, self.charge_for(estimate)))
     }
 
     /// From when on these limits are as good as new, if no task comes.
@@ -187,7 +202,10 @@ impl Limits {
         let (estimate, granted_at) = (Cost::new(estimate), self.granted_at());
         if let Some(margins) = &mut self.margins {
             let (attempt, correction) = (attempt.serial, Serial::default());
-            margins.open(Receipt { attempt, correction, estimate, cost: estimate, granted_at }, charge);
+            margins.open(
+                Receipt { attempt, correction, estimate, cost: estimate, granted_at },
+                charge,
+            );
         }
     }
 
@@ -210,7 +228,9 @@ impl Limits {
 
     /// An attempt that has not told its cost is taken to have cost its estimate.
     pub fn on_end(&mut self, attempt: Attempt, outcome: Outcome, now: Time) {
-        if let Some(receipt) = self.margins.as_ref().and_then(|all| all.open_receipt(attempt.serial)) {
+        if let Some(receipt) =
+            self.margins.as_ref().and_then(|all| all.open_receipt(attempt.serial))
+        {
             self.on_correction(&receipt, &receipt, now);
         }
         self.controllers.iter_mut().for_each(|each| each.on_end(attempt, outcome, now));

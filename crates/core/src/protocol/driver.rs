@@ -51,9 +51,22 @@ impl<H: Host> Driver<H> {
     }
 
     #[inline(always)]
-    pub(super) fn execute(&mut self, op: Op, registers: &Registers, scratch: &mut Scratch, now: impl Now) -> Option<Answer> {
+    pub(super) fn execute(
+        &mut self,
+        op: Op,
+        registers: &Registers,
+        scratch: &mut Scratch,
+        now: impl Now,
+    ) -> Option<Answer> {
         let mut answer = match op {
-            Op::Submit => self.submit(TaskOptions::PLAIN, registers, now)?,
+            Op::Submit => {
+                let source = Source::decode(registers.int(Int::Source))?;
+                if let Some(ticket) = self.scheduler.start_at_once(source) {
+                    date_start(source, registers, now);
+                    return Some(Answer::new(Verdict::Start, ticket));
+                }
+                self.submit_plain(registers, now)?
+            }
             Op::End => {
                 let outcome = Outcome::decode(registers.int(Int::Outcome))?;
                 self.scheduler.end(Ticket(registers.int(Int::Ticket)), outcome, now)?;
@@ -70,7 +83,13 @@ impl<H: Host> Driver<H> {
 
     /// The ops that a plain task does not need, kept apart so that they do not slow it down.
     #[inline(never)]
-    fn execute_other(&mut self, op: Op, registers: &Registers, scratch: &mut Scratch, now: impl Now) -> Option<Answer> {
+    fn execute_other(
+        &mut self,
+        op: Op,
+        registers: &Registers,
+        scratch: &mut Scratch,
+        now: impl Now,
+    ) -> Option<Answer> {
         let Scratch { key, listing, jitter } = scratch;
         let (scheduler, ticket) = (&mut self.scheduler, Ticket(registers.int(Int::Ticket)));
         let value = registers.float(Float::Value);
@@ -78,18 +97,24 @@ impl<H: Host> Driver<H> {
             Op::SubmitWithOptions if !H::has_memory() => return Some(rejected(Reason::QueueFull)),
             Op::SubmitWithOptions => {
                 let key_limits = operands::key_limits(registers);
-                let options = operands::task_options(registers, key.read(registers), key_limits.as_ref())?;
+                let options =
+                    operands::task_options(registers, key.read(registers), key_limits.as_ref())?;
                 return self.submit(options, registers, now);
             }
             Op::Next => return Some(self.next(registers, now)),
             Op::EndOrRetry => {
-                let (outcome, retry) = (Outcome::decode(registers.int(Int::Outcome))?, operands::retry(registers));
+                let (outcome, retry) =
+                    (Outcome::decode(registers.int(Int::Outcome))?, operands::retry(registers));
                 if scheduler.end_or_retry(ticket, outcome, &retry, jitter.f64_inclusive(), now)? {
-                    return Some(Answer::from(Verdict::Retry).with(Flag::More, scheduler.can_start(now)));
+                    return Some(
+                        Answer::from(Verdict::Retry).with(Flag::More, scheduler.can_start(now)),
+                    );
                 }
             }
             Op::Confirm => scheduler.confirm_start(now)?,
-            Op::Configure => scheduler.configure(operands::settings(registers, Some(scheduler.settings()))?, now),
+            Op::Configure => {
+                scheduler.configure(operands::settings(registers, Some(scheduler.settings()))?, now)
+            }
             Op::Pause => {
                 let span = Span::from_millis(registers.float(Float::Millis));
                 scheduler.pause(key.read(registers), now.read() + span, now);
@@ -104,9 +129,16 @@ impl<H: Host> Driver<H> {
                 }
             }
             Op::SetCost => {
-                let (old, cost) = (operands::receipt(registers), Cost::new(registers.float(Float::Cost)));
+                let (old, cost) =
+                    (operands::receipt(registers), Cost::new(registers.float(Float::Cost)));
                 let key_limits = operands::key_limits(registers);
-                let new = scheduler.set_cost(key.read(registers), key_limits.as_ref(), old, cost, now.read());
+                let new = scheduler.set_cost(
+                    key.read(registers),
+                    key_limits.as_ref(),
+                    old,
+                    cost,
+                    now.read(),
+                );
                 registers.set_float(Float::Correction, new.correction.0 as f64);
             }
             Op::Force => {
@@ -120,9 +152,19 @@ impl<H: Host> Driver<H> {
             Op::Cancel => scheduler.cancel(ticket, now)?,
             Op::Untrack => scheduler.untrack(ticket, now)?,
             Op::Hold => scheduler.hold(ticket, now)?,
-            Op::SetKeyLimits => scheduler.set_key_limits(key.read(registers)?, &operands::key_limits(registers)?, now),
-            Op::MoveBefore => scheduler.move_before(ticket, (value >= 0.0).then_some(Ticket(value as u32)), now)?,
-            Op::ShutDown => scheduler.shut_down(now.read() + Span::from_millis(registers.float(Float::Millis))),
+            Op::SetKeyLimits => scheduler.set_key_limits(
+                key.read(registers)?,
+                &operands::key_limits(registers)?,
+                now,
+            ),
+            Op::MoveBefore => scheduler.move_before(
+                ticket,
+                (value >= 0.0).then_some(Ticket(value as u32)),
+                now,
+            )?,
+            Op::ShutDown => {
+                scheduler.shut_down(now.read() + Span::from_millis(registers.float(Float::Millis)))
+            }
             Op::CancelShutdownDeadline => scheduler.cancel_shutdown_deadline(),
             Op::Wake => {
                 self.host.exchange(op, scheduler, now);
@@ -144,7 +186,8 @@ impl<H: Host> Driver<H> {
                 registers.set_float(Float::Waiting, waiting.into());
             }
             Op::ListQueued => {
-                let [start, end] = [Float::Start, Float::End].map(|name| registers.float(name) as usize);
+                let [start, end] =
+                    [Float::Start, Float::End].map(|name| registers.float(name) as usize);
                 *listing = scheduler.queued_tickets(start..end);
             }
             Op::ListWaiting => *listing = scheduler.waiting_tickets(key.read(registers)),
@@ -154,11 +197,22 @@ impl<H: Host> Driver<H> {
         Some(if op.may_continue() { self.status(now) } else { Verdict::None.into() })
     }
 
+    #[inline(never)]
+    fn submit_plain(&mut self, registers: &Registers, now: impl Now) -> Option<Answer> {
+        self.submit(TaskOptions::PLAIN, registers, now)
+    }
+
     #[inline(always)]
-    fn submit(&mut self, mut options: TaskOptions, registers: &Registers, now: impl Now) -> Option<Answer> {
+    fn submit(
+        &mut self,
+        mut options: TaskOptions,
+        registers: &Registers,
+        now: impl Now,
+    ) -> Option<Answer> {
         let source = Source::decode(registers.int(Int::Source))?;
         if source.is_of_map() {
-            options.arrival = Some(Arrival(registers.float(Float::Arrival) as u64)).filter(|at| at.0 > 0);
+            options.arrival =
+                Some(Arrival(registers.float(Float::Arrival) as u64)).filter(|at| at.0 > 0);
         }
         let admission = self.scheduler.submit(source, &options, now);
         if let Admission::Start(start) = admission {
@@ -168,17 +222,21 @@ impl<H: Host> Driver<H> {
             registers.set_float(Float::Arrival, arrival.0 as f64);
         }
         let answer = match admission {
-            Admission::Queued(ticket) if !source.is_of_map() && self.scheduler.backlog() > 1 => Answer::new(Verdict::QueuedFull, ticket),
+            Admission::Queued(ticket) if !source.is_of_map() && self.scheduler.backlog() > 1 => {
+                Answer::new(Verdict::QueuedFull, ticket)
+            }
             _ => admitted(admission, registers),
         };
         Some(answer.with(Flag::More, self.scheduler.can_start(now)))
     }
 
+    #[inline(always)]
     fn next(&mut self, registers: &Registers, now: impl Now) -> Answer {
         match self.scheduler.start_next(now) {
             None if self.scheduler.take_idle() => Verdict::Idle.into(),
             None => Verdict::None.into(),
-            Some(event @ (Event::Start(_) | Event::Ready(_))) => self.tell(event, registers, now),
+            Some(Event::Start(start)) => self.started(start, registers, now),
+            Some(Event::Ready(ticket)) => Answer::new(Verdict::Ready, ticket),
             // The slot is still free, or the next call finds that the pipe is idle.
             Some(event) => self.tell(event, registers, now).with(Flag::More, true),
         }
@@ -196,10 +254,14 @@ impl<H: Host> Driver<H> {
     }
 
     /// Even a newcomer's start can let another task start, by filling the key of a heavy task at the front.
-    fn started(&self, Start { ticket, source, serial }: Start, registers: &Registers, now: impl Now) -> Answer {
-        if source != Source::Push {
-            registers.set_float(Float::Now, now.read().as_millis());
-        }
+    #[inline(always)]
+    fn started(
+        &self,
+        Start { ticket, source, serial }: Start,
+        registers: &Registers,
+        now: impl Now,
+    ) -> Answer {
+        date_start(source, registers, now);
         if let Some(serial) = serial {
             registers.set_float(Float::Serial, serial.0 as f64);
             registers.set_float(Float::GrantTime, self.scheduler.granted_at());
@@ -223,15 +285,30 @@ impl<H: Host> Driver<H> {
         let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.can_start(now));
         let alarm = scheduler.next_deadline(now).map_or(needed, |time| {
             let time = self.alarm.map_or(time, |set| set.time.min(time));
-            Some(Alarm { time, is_awaited: needed.is_some() || scheduler.has_awaited_deadline(now) })
+            Some(Alarm {
+                time,
+                is_awaited: needed.is_some() || scheduler.has_awaited_deadline(now),
+            })
         });
         if alarm == self.alarm {
             return answer;
         }
         self.alarm = alarm;
-        registers.set_float(Float::AlarmTime, alarm.map_or(f64::INFINITY, |alarm| alarm.time.as_millis()));
+        registers.set_float(
+            Float::AlarmTime,
+            alarm.map_or(f64::INFINITY, |alarm| alarm.time.as_millis()),
+        );
         registers.set_float(Float::Now, now.read().as_millis());
-        answer.noting(Notice::Alarm, true).noting(Notice::AlarmIsAwaited, alarm.is_some_and(|alarm| alarm.is_awaited))
+        answer
+            .noting(Notice::Alarm, true)
+            .noting(Notice::AlarmIsAwaited, alarm.is_some_and(|alarm| alarm.is_awaited))
+    }
+}
+
+/// Reading the clock would add a third to the cost of a push, so JavaScript asks for that if somebody listens.
+fn date_start(source: Source, registers: &Registers, now: impl Now) {
+    if source != Source::Push {
+        registers.set_float(Float::Now, now.read().as_millis());
     }
 }
 

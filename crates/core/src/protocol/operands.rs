@@ -94,7 +94,11 @@ pub fn settings(registers: &Registers, old: Option<&Settings>) -> Option<Setting
         timeout: Span::from_millis(numbers.next()?),
         max_wait: Span::from_millis(numbers.next()?),
         pipe: limit_options(numbers)?,
-        per_key: if numbers.next()? > 0.0 { limit_options(numbers)? } else { Rc::clone(&old?.per_key) },
+        per_key: if numbers.next()? > 0.0 {
+            limit_options(numbers)?
+        } else {
+            Rc::clone(&old?.per_key)
+        },
     })
 }
 

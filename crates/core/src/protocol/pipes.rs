@@ -1,6 +1,7 @@
 //! The pipes of one JavaScript thread, by id, and the one function through which ops reach them.
 
 use std::cell::OnceCell;
+use std::marker::PhantomData;
 
 use slab::Slab;
 
@@ -13,11 +14,11 @@ use crate::scheduler::Scheduler;
 use crate::time::{Now, Time};
 
 /// Reads the clock at most once for each op.
-struct OpTime(OnceCell<Time>, fn() -> Time);
+struct OpTime<H>(OnceCell<Time>, PhantomData<H>);
 
-impl Now for &OpTime {
+impl<H: Host> Now for &OpTime<H> {
     fn read(self) -> Time {
-        *self.0.get_or_init(self.1)
+        *self.0.get_or_init(H::real_time)
     }
 }
 
@@ -32,7 +33,10 @@ impl Stuck {
     fn plus(self, scheduler: &Scheduler) -> Self {
         match scheduler.waiting() + scheduler.placeholders() {
             0 => self,
-            waiting => Self { waiting: self.waiting + waiting as f64, running: self.running + scheduler.running() as f64 },
+            waiting => Self {
+                waiting: self.waiting + waiting as f64,
+                running: self.running + scheduler.running() as f64,
+            },
         }
     }
 }
@@ -46,7 +50,11 @@ pub struct Pipes<H> {
 
 impl<H: Host> Pipes<H> {
     pub fn new(seed: u64) -> Self {
-        let scratch = Scratch { key: KeyText(Vec::new()), listing: Vec::new(), jitter: fastrand::Rng::with_seed(seed) };
+        let scratch = Scratch {
+            key: KeyText(Vec::new()),
+            listing: Vec::new(),
+            jitter: fastrand::Rng::with_seed(seed),
+        };
         Self { drivers: Slab::new(), abandoned: Stuck { waiting: 0.0, running: 0.0 }, scratch }
     }
 
@@ -67,7 +75,7 @@ impl<H: Host> Pipes<H> {
     #[inline]
     pub fn call(&mut self, registers: &Registers, is_deep: bool) -> Option<()> {
         let (op, id) = (Op::decode(registers.int(Int::Op))?, registers.int(Int::Pipe));
-        let now = &OpTime(OnceCell::new(), H::real_time);
+        let now = &OpTime::<H>(OnceCell::new(), PhantomData);
         if registers.has(Request::AtGivenTime) {
             now.0.get_or_init(|| Time::from_millis(registers.float(Float::Now)));
         }
@@ -90,7 +98,8 @@ impl<H: Host> Pipes<H> {
         let has_queue = |scheduler: &Scheduler| scheduler.queued() + scheduler.placeholders() > 0;
         let may_start = matches!(op, Op::End | Op::Next)
             && self.drivers.get(id as usize).is_some_and(|driver| has_queue(&driver.scheduler));
-        Answer::from(if may_start { Verdict::TooDeep } else { Verdict::None }).noting(Notice::Deep, true)
+        Answer::from(if may_start { Verdict::TooDeep } else { Verdict::None })
+            .noting(Notice::Deep, true)
     }
 
     /// The ops that are about no one pipe.
@@ -109,7 +118,10 @@ impl<H: Host> Pipes<H> {
             Op::AppendKey => key.append_part(registers),
             Op::ReadClock => registers.set_float(Float::Now, H::real_time().as_millis()),
             Op::CountStuck => {
-                let stuck = self.drivers.iter().fold(self.abandoned, |sum, (_, each)| sum.plus(&each.scheduler));
+                let stuck = self
+                    .drivers
+                    .iter()
+                    .fold(self.abandoned, |sum, (_, each)| sum.plus(&each.scheduler));
                 registers.set_float(Float::Waiting, stuck.waiting);
                 registers.set_float(Float::Running, stuck.running);
             }

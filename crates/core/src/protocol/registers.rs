@@ -51,7 +51,10 @@ impl Registers {
 
     /// Writes as many as fit.
     pub(super) fn set_list(&self, numbers: impl Iterator<Item = f64>) {
-        self.list.iter().zip(numbers).for_each(|(cell, number)| cell.store(number.to_bits(), Relaxed));
+        self.list
+            .iter()
+            .zip(numbers)
+            .for_each(|(cell, number)| cell.store(number.to_bits(), Relaxed));
     }
 
     pub(super) fn text(&self, length: usize) -> impl Iterator<Item = u16> {

@@ -59,12 +59,14 @@ impl Queue {
         self.unkeyed.as_fifo().filter(|fifo| fifo.len() == self.len)
     }
 
+    #[inline]
     pub fn insert(&mut self, table: &mut Table, ticket: Ticket) {
         self.len += 1;
         self.placeholders += usize::from(table[ticket].source == Source::Placeholder);
         self.lane_for(&table[ticket]).insert(table, ticket);
     }
 
+    #[inline]
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
         self.len -= 1;
         self.placeholders -= usize::from(table[ticket].source == Source::Placeholder);
@@ -76,10 +78,12 @@ impl Queue {
         self.unkeyed.move_before(table, ticket, next);
     }
 
+    #[inline]
     fn lane_for(&mut self, task: &Task) -> &mut Ranked {
         task.key.map_or(&mut self.unkeyed, |id| self.keys[id].lane_for(task))
     }
 
+    #[inline]
     pub fn standing_of(&mut self, key: Option<KeyId>) -> &mut Standing {
         key.map_or(&mut self.unkeyed_standing, |id| &mut self.keys[id].standing)
     }
@@ -97,7 +101,8 @@ impl Queue {
     pub fn update_offer(&mut self, table: &Table, id: KeyId, first: Option<Ticket>) {
         let offer = first.map(|ticket| (self.rank_of(&table[ticket]), ticket));
         let key = &mut self.keys[id];
-        let depth = key.limits.free_slots().min(key.fresh.len() as u64) as usize + key.retrying.len();
+        let depth =
+            key.limits.free_slots().min(key.fresh.len() as u64) as usize + key.retrying.len();
         let depth = if first.is_some() { depth } else { 0 };
         self.keyed_eligible += depth;
         self.keyed_eligible -= mem::replace(&mut key.depth, depth as u32) as usize;
@@ -109,6 +114,7 @@ impl Queue {
     }
 
     /// The next task to start.
+    #[inline]
     pub fn front(&self, table: &Table) -> Option<Ticket> {
         let unkeyed = self.unkeyed.first(table);
         if self.offers.is_empty() {
@@ -123,7 +129,9 @@ impl Queue {
     pub fn would_lead(&self, table: &Table, task: &Task) -> bool {
         let first = task.key.map_or(self.unkeyed.first(table), |id| self.keys[id].first(table));
         first.is_none_or(|first| task.rank() <= table[first].rank())
-            && self.front(table).is_none_or(|front| self.rank_of(task) <= self.rank_of(&table[front]))
+            && self
+                .front(table)
+                .is_none_or(|front| self.rank_of(task) <= self.rank_of(&table[front]))
     }
 
     /// The first `count` tasks by priority and age, whether or not their keys have room.

@@ -24,6 +24,7 @@ impl Ranked {
         self.sorted.is_empty().then_some(&self.fifo)
     }
 
+    #[inline]
     pub fn insert(&mut self, table: &mut Table, ticket: Ticket) {
         let (priority, arrival) = table[ticket].rank();
         let is_youngest = self.fifo.last().is_none_or(|last| table[last].arrival <= arrival);
@@ -42,6 +43,7 @@ impl Ranked {
         self.fifo.insert_before(table, ticket, next);
     }
 
+    #[inline]
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
         if table[ticket].is_linked {
             self.fifo.remove(table, ticket);
@@ -50,6 +52,7 @@ impl Ranked {
         }
     }
 
+    #[inline]
     pub fn first(&self, table: &Table) -> Option<Ticket> {
         if self.sorted.is_empty() {
             return self.fifo.first();

@@ -13,7 +13,8 @@ impl Scheduler {
 
     /// How many slots there are now. `None` if there is no limit.
     pub fn limit(&self) -> Option<u64> {
-        Some(self.limits.capacity()).filter(|&slots| self.mode != Mode::Unmetered && slots < u64::MAX)
+        Some(self.limits.capacity())
+            .filter(|&slots| self.mode != Mode::Unmetered && slots < u64::MAX)
     }
 
     pub fn running(&self) -> u64 {
@@ -57,6 +58,7 @@ impl Scheduler {
     }
 
     /// Whether a new scheduler with the same settings would behave in the same way.
+    #[inline]
     pub fn is_blank(&self) -> bool {
         (self.table.is_empty() && self.queue.keys.is_empty() && self.is_idle())
             && (self.limits.are_plain() && !self.settings.has_policies())
@@ -81,7 +83,8 @@ impl Scheduler {
             return Vec::new();
         }
         let tasks = self.table.iter().filter(|(_, task)| key.is_none_or(|key| key == task.key));
-        let waiting = tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::Placeholder);
+        let waiting =
+            tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::Placeholder);
         let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
         tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
         tickets

@@ -8,7 +8,13 @@ use crate::time::Now;
 
 impl Scheduler {
     /// Ends a running task for good.
+    #[inline(always)]
     pub fn end(&mut self, ticket: Ticket, outcome: Outcome, now: impl Now) -> Option<()> {
+        self.end_at_once(ticket).or_else(|| self.end_in_full(ticket, outcome, now))
+    }
+
+    #[inline(never)]
+    fn end_in_full(&mut self, ticket: Ticket, outcome: Outcome, now: impl Now) -> Option<()> {
         self.end_attempt(ticket, outcome, now)?;
         self.forget(ticket, now);
         Some(())
@@ -71,7 +77,7 @@ impl Scheduler {
         self.report_end(ticket, outcome, now);
     }
 
-    fn forget(&mut self, ticket: Ticket, now: impl Now) {
+    pub(super) fn forget(&mut self, ticket: Ticket, now: impl Now) {
         let Task { key, holds_key, source, .. } = self.table[ticket];
         if let Some(id) = key {
             self.queue.keys[id].limits.release(holds_key.into());

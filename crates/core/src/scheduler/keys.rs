@@ -58,11 +58,13 @@ impl Scheduler {
     }
 
     /// Call it after any change to a key. It forgets a key that has no task and nothing to remember.
+    #[inline(never)]
     pub(super) fn review_key(&mut self, id: KeyId, now: impl Now) {
         let is_ahead = |&time: &Time| time != Time::ORIGIN && time > now.read();
         let key = &self.queue.keys[id];
         let first = key.first(&self.table);
-        let opening = first.map(|ticket| key.limits.opening(self.table[ticket].cost)).filter(is_ahead);
+        let opening =
+            first.map(|ticket| key.limits.opening(self.table[ticket].cost)).filter(is_ahead);
         self.queue.update_offer(&self.table, id, first.filter(|_| opening.is_none()));
 
         let key = &mut self.queue.keys[id];

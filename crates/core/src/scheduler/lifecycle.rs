@@ -12,72 +12,90 @@ impl Scheduler {
     /// It is inlined so that, for `TaskOptions::PLAIN`, the compiler drops the tests of options.
     #[inline(always)]
     pub fn submit(&mut self, source: Source, options: &TaskOptions, now: impl Now) -> Admission {
-        let mut task = self.new_task(source, options);
         let most = if self.limits.account.is_some() { MAX_SLOTS } else { u64::MAX };
+        let is_too_heavy = options.weight.slots() > self.limits.ceiling().min(most);
         match self.mode {
             _ if self.is_closed() => return Admission::Rejected(Reason::Closed),
-            Mode::Limited if task.weight.slots() > self.limits.ceiling().min(most) => {
-                return Admission::Rejected(Reason::TooHeavy);
-            }
+            Mode::Limited if is_too_heavy => return Admission::Rejected(Reason::TooHeavy),
             Mode::Invalid => return Admission::Rejected(Reason::InvalidLimit),
-            // As in the original, a push that takes no slot has no timeout.
-            Mode::Unmetered if source == Source::Push => task.timeout = Span::FOREVER,
-            Mode::Zero if source == Source::Push => {
-                (task.timeout, task.priority) = (Span::FOREVER, Priority::UNMETERED);
-            }
+            _ if self.table.is_full() => return Admission::Rejected(Reason::QueueFull),
             _ => {}
         }
-        task.key = options.key.map(|name| self.join_key(name, source, options.key_limits, now));
+        let ticket = self.add_task(source, options, now);
+        let task = &mut self.table[ticket];
+        if source == Source::Push && self.mode != Mode::Limited {
+            // As in the original, a push that takes no slot has no timeout.
+            task.timeout = Span::FOREVER;
+            task.priority =
+                if self.mode == Mode::Zero { Priority::UNMETERED } else { task.priority };
+        }
 
-        let weight = self.weight_of(&task);
-        let is_next = self.limits.fit(weight) && self.would_be_next(&task, now);
+        let task = &self.table[ticket];
+        let weight = self.weight_of(task);
+        let is_next = self.limits.fit(weight) && self.would_be_next(task, now);
         let can_start = is_next && self.limits_allow(weight, task.cost, now);
         // A shared pipe has to queue a task to learn whether it can start.
         let must_ask = self.limits.account.is_some()
             && !can_start
-            && self.lacks_only_credit(&task, weight, is_next, now);
+            && self.lacks_only_credit(task, weight, is_next, now);
         let default_wait = if source.is_of_map() { Span::FOREVER } else { self.settings.max_wait };
         let max_wait = options.max_wait.unwrap_or(default_wait);
 
-        let admission = if let Some(limit) = self.max_cost_below(&task) {
+        let admission = if let Some(limit) = self.max_cost_below(task) {
             Admission::TooCostly(limit)
-        } else if self.refuses(&task, can_start || must_ask) || self.table.is_full() {
+        } else if self.refuses(task, can_start || must_ask) {
             Admission::Rejected(Reason::QueueFull)
         } else if must_ask {
-            return Admission::Queued(self.enqueue_asker(task, max_wait, now));
+            return self.enqueue_asker(ticket, max_wait, now);
         } else if !can_start && source == Source::Add && max_wait == Span::ZERO {
             // A push expires by its timer instead, so that its callback is not called before `push` returns.
             Admission::Rejected(Reason::Expired)
         } else if !can_start {
-            return Admission::Queued(self.enqueue(task, max_wait, now));
+            return self.enqueue(ticket, max_wait, now);
         } else if source == Source::Placeholder {
             Admission::Ready
         } else {
-            let ticket = self.table.insert(task);
             return Admission::Start(self.start(ticket, now));
         };
-        task.key.inspect(|&id| self.leave_key(id, source, now));
+        self.forget(ticket, now);
         admission
     }
 
-    pub(super) fn new_task(&mut self, source: Source, options: &TaskOptions) -> Task {
+    #[inline(always)]
+    pub(super) fn add_task(
+        &mut self,
+        source: Source,
+        options: &TaskOptions,
+        now: impl Now,
+    ) -> Ticket {
+        let key = options.key.map(|name| self.join_key(name, source, options.key_limits, now));
+        let ticket = self.table.insert_blank();
+        let task = &mut self.table[ticket];
         self.last_arrival.0 += 1;
-        Task::new(source, options, options.arrival.unwrap_or(self.last_arrival))
+        (task.source, task.key, task.arrival) =
+            (source, key, options.arrival.unwrap_or(self.last_arrival));
+        (task.priority, task.weight) = (options.priority, options.weight);
+        task.timeout = options.timeout.unwrap_or(Span::ZERO);
+        // There may be no next item, so a placeholder must never hold up a cheaper task.
+        task.cost = if source == Source::Placeholder { 0.0 } else { options.cost };
+        ticket
     }
 
+    #[inline(always)]
     fn would_be_next(&self, task: &Task, now: impl Now) -> bool {
         task.key.is_none_or(|id| self.key_has_room(id, task.cost, now))
             && (self.queue.len() == 0 || self.queue.would_lead(&self.table, task))
     }
 
-    pub(super) fn enqueue(&mut self, task: Task, max_wait: Span, now: impl Now) -> Ticket {
+    #[inline(always)]
+    pub(super) fn enqueue(&mut self, ticket: Ticket, max_wait: Span, now: impl Now) -> Admission {
         self.was_busy = true;
-        let ticket = self.table.insert(task);
         self.join_queue(ticket, now);
         self.set_timer(ticket, max_wait, now);
-        ticket
+        Admission::Queued(ticket)
     }
 
+    #[inline(always)]
     pub(super) fn join_queue(&mut self, ticket: Ticket, now: impl Now) {
         self.queue.insert(&mut self.table, ticket);
         self.set_backlog(ticket, true);
@@ -85,6 +103,7 @@ impl Scheduler {
     }
 
     /// Call `review_key` afterwards.
+    #[inline(always)]
     pub(super) fn leave_queue(&mut self, ticket: Ticket) {
         self.queue.remove(&mut self.table, ticket);
         self.set_backlog(ticket, false);
@@ -92,6 +111,7 @@ impl Scheduler {
     }
 
     /// Starts the next task, if it may start.
+    #[inline(always)]
     pub fn start_next(&mut self, now: impl Now) -> Option<Event> {
         let Some(ticket) = self.startable(now) else {
             return self.limits.account.is_some().then(|| self.next_denial(now))?;
@@ -109,16 +129,19 @@ impl Scheduler {
     }
 
     /// Whether `start_next` has something to do.
+    #[inline]
     pub fn can_start(&self, now: impl Now) -> bool {
         self.startable(now).is_some()
     }
 
     /// The next task, if it may start now.
+    #[inline(always)]
     pub(super) fn startable(&self, now: impl Now) -> Option<Ticket> {
         let (ticket, weight) = self.front_that_fits()?;
         self.limits_allow(weight, self.table[ticket].cost, now).then_some(ticket)
     }
 
+    #[inline(always)]
     pub(super) fn front_that_fits(&self) -> Option<(Ticket, Weight)> {
         if self.queue.len() == 0 || (self.mode == Mode::Limited && self.limits.free_slots() == 0) {
             return None;
@@ -137,6 +160,7 @@ impl Scheduler {
         }
     }
 
+    #[inline(always)]
     pub(super) fn start(&mut self, ticket: Ticket, now: impl Now) -> Start {
         let weight = self.weight_of(&self.table[ticket]);
         let task = &mut self.table[ticket];
@@ -151,7 +175,11 @@ impl Scheduler {
         (standing.running, standing.last_start) = (standing.running + 1, self.last_arrival);
         let is_limited = key.is_some() || self.limits.hear_attempts();
         let serial = is_limited.then(|| self.report_start(ticket, weight, now)).flatten();
-        self.set_timer(ticket, if timeout == Span::ZERO { self.settings.timeout } else { timeout }, now);
+        self.set_timer(
+            ticket,
+            if timeout == Span::ZERO { self.settings.timeout } else { timeout },
+            now,
+        );
         Start { ticket, source, serial }
     }
 
@@ -188,6 +216,7 @@ impl Scheduler {
         }
     }
 
+    #[inline(always)]
     pub(super) fn set_timer(&mut self, ticket: Ticket, delay: Span, now: impl Now) {
         if delay != Span::FOREVER {
             self.table[ticket].deadline = self.timers.set(Timer::Task(ticket), now.read() + delay);

@@ -18,18 +18,27 @@ impl Scheduler {
     }
 
     /// Whether the pipe lets a task start now, given that its weight fits.
+    #[inline(always)]
     pub(super) fn limits_allow(&self, weight: Weight, cost: f64, now: impl Now) -> bool {
         self.limits.are_plain()
             || (self.limits.are_open(cost, now) && self.limits.have_credit(weight, cost))
     }
 
     /// The limit of a quota that this task could never fit in.
+    #[inline(always)]
     pub(super) fn max_cost_below(&self, task: &Task) -> Option<Cost> {
-        let below = |limits: &Limits| limits.options().max_cost().filter(|&most| most < Cost::new(task.cost));
-        let of_key = || below(&self.queue.keys[task.key?].limits);
-        self.limits.hear_attempts().then(|| below(&self.limits)).flatten().or_else(of_key)
+        if task.key.is_none() && !self.limits.hear_attempts() {
+            return None;
+        }
+        let of_key = task.key.map(|id| &self.queue.keys[id].limits);
+        let maxima = of_key
+            .into_iter()
+            .chain([&self.limits])
+            .filter_map(|limits| limits.options().max_cost());
+        maxima.min().filter(|&most| most < Cost::new(task.cost))
     }
 
+    #[inline(always)]
     pub(super) fn refuses(&self, task: &Task, can_start: bool) -> bool {
         let is_full = |limits: &Limits| !limits.has_room_behind(limits.backlog());
         let is_metered = || self.weight_of(task) != Weight::UNMETERED;
@@ -45,9 +54,11 @@ impl Scheduler {
     }
 
     /// Whether a queued task counts toward the refusal of others. That of a map never does.
+    #[inline]
     pub(super) fn set_backlog(&mut self, ticket: Ticket, is_backlog: bool) {
         let task = &mut self.table[ticket];
-        if !task.source.is_of_map() && mem::replace(&mut task.is_backlog, is_backlog) != is_backlog {
+        if !task.source.is_of_map() && mem::replace(&mut task.is_backlog, is_backlog) != is_backlog
+        {
             let (key, change) = (task.key, if is_backlog { 1 } else { -1 });
             self.for_each_limits(key, |limits| limits.count_backlog(change));
         }
@@ -55,13 +66,19 @@ impl Scheduler {
 
     /// Returns the serial of the attempt, if any limits have heard of it.
     #[inline(never)]
-    pub(super) fn report_start(&mut self, ticket: Ticket, weight: Weight, now: impl Now) -> Option<Serial> {
+    pub(super) fn report_start(
+        &mut self,
+        ticket: Ticket,
+        weight: Weight,
+        now: impl Now,
+    ) -> Option<Serial> {
         let task = &mut self.table[ticket];
         let mut key = task.key.map(|id| &mut self.queue.keys[id]);
         if let Some(key) = key.as_mut().filter(|_| !mem::replace(&mut task.holds_key, true)) {
             key.limits.take(1);
         }
-        let is_heard = self.limits.hear_attempts() || key.as_ref().is_some_and(|key| key.limits.hear_attempts());
+        let is_heard = self.limits.hear_attempts()
+            || key.as_ref().is_some_and(|key| key.limits.hear_attempts());
         if is_heard {
             task.attempt = Attempt { serial: self.last_serial.advance(), started_at: now.read() };
             self.limits.on_start(task.attempt, weight, task.cost);
@@ -88,6 +105,7 @@ impl Scheduler {
     }
 
     /// Call `review_key` afterwards.
+    #[inline(always)]
     pub(super) fn report_end(&mut self, ticket: Ticket, outcome: Outcome, now: impl Now) {
         let task = &mut self.table[ticket];
         if task.attempt.serial != Serial::default() {
@@ -138,6 +156,7 @@ impl Scheduler {
     fn opening(&self, now: impl Now) -> Option<Time> {
         let (ticket, _) = self.front_that_fits()?;
         let opening = self.limits.opening(self.table[ticket].cost);
-        (opening != Time::ORIGIN && opening != Time::NEVER && opening > now.read()).then_some(opening)
+        (opening != Time::ORIGIN && opening != Time::NEVER && opening > now.read())
+            .then_some(opening)
     }
 }

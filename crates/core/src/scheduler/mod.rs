@@ -12,6 +12,7 @@ mod lifecycle;
 mod limiting;
 mod original;
 mod sharing;
+mod short_cut;
 
 use std::rc::Rc;
 

@@ -14,7 +14,9 @@ use crate::time::Now;
 impl Scheduler {
     /// The task keeps its ticket, and so its timeout, until it is cancelled. `None` unless it is a running push.
     pub fn untrack(&mut self, ticket: Ticket, now: impl Now) -> Option<()> {
-        self.table.get(ticket).filter(|task| (task.source, task.state) == (Source::Push, State::Running))?;
+        self.table
+            .get(ticket)
+            .filter(|task| (task.source, task.state) == (Source::Push, State::Running))?;
         self.stop_running(ticket, Outcome::Aborted, now);
         self.table[ticket].state = State::Untracked;
         self.untracked = self.untracked.saturating_add(1);
@@ -24,7 +26,10 @@ impl Scheduler {
     /// Takes up to `count` pushed tasks to have ended: the untracked ones, and then the oldest. Returns those
     /// that were tracked until now.
     fn end_pushes(&mut self, count: u64, now: impl Now) -> Vec<Ticket> {
-        let pushes = self.running.iter(&self.table).filter(|&ticket| self.table[ticket].source == Source::Push);
+        let pushes = self
+            .running
+            .iter(&self.table)
+            .filter(|&ticket| self.table[ticket].source == Source::Push);
         let lack = usize::try_from(count.saturating_sub(self.untracked)).unwrap_or(usize::MAX);
         let oldest: Vec<_> = pushes.take(lack).collect();
         oldest.iter().for_each(|&ticket| _ = self.untrack(ticket, now));
@@ -51,23 +56,28 @@ impl Scheduler {
     }
 
     /// `can_start`, except for a push that must wait for a call of its own after `overwrite_active`.
+    #[inline]
     pub fn should_continue(&self, now: impl Now) -> bool {
         let task = self.startable(now).map(|ticket| &self.table[ticket]);
-        task.is_some_and(|task| task.arrival > self.single_step_until || task.source != Source::Push)
+        task.is_some_and(|task| {
+            task.arrival > self.single_step_until || task.source != Source::Push
+        })
     }
 
     /// Starts a pushed task, or else queues it, whatever the limits.
     pub fn force(&mut self, should_start: bool, now: impl Now) -> Admission {
-        let task = self.new_task(Source::Push, &TaskOptions::PLAIN);
-        if self.is_closed() {
-            Admission::Rejected(Reason::Closed)
-        } else if self.table.is_full() {
-            Admission::Rejected(Reason::QueueFull)
-        } else if should_start {
-            let ticket = self.table.insert(task);
+        if self.is_closed() || self.table.is_full() {
+            return Admission::Rejected(if self.is_closed() {
+                Reason::Closed
+            } else {
+                Reason::QueueFull
+            });
+        }
+        let ticket = self.add_task(Source::Push, &TaskOptions::PLAIN, now);
+        if should_start {
             Admission::Start(self.start(ticket, now))
         } else {
-            Admission::Queued(self.enqueue(task, self.settings.max_wait, now))
+            self.enqueue(ticket, self.settings.max_wait, now)
         }
     }
 
@@ -92,7 +102,12 @@ impl Scheduler {
     }
 
     /// Moves a queued task ahead of `next`, which needs a FIFO, or with `None` makes it the youngest.
-    pub fn move_before(&mut self, ticket: Ticket, next: Option<Ticket>, now: impl Now) -> Option<()> {
+    pub fn move_before(
+        &mut self,
+        ticket: Ticket,
+        next: Option<Ticket>,
+        now: impl Now,
+    ) -> Option<()> {
         let is_queued = |ticket| self.table.get(ticket).is_some_and(|t| t.state == State::Queued);
         let can_precede = |next| next != ticket && is_queued(next) && self.is_fifo();
         (is_queued(ticket) && next.is_none_or(can_precede)).then_some(())?;

@@ -1,9 +1,9 @@
 //! The scheduler's side of a shared limit. `sharing/mod.rs` has the terms.
 
-use super::{Event, Scheduler};
+use super::{Admission, Event, Scheduler};
+use crate::settings::Mode;
 use crate::sharing::account::{Account, Asker};
 use crate::sharing::{Claim, Credit, Limits, Usage};
-use crate::settings::Mode;
 use crate::task::{Arrival, Task, Ticket, Weight};
 use crate::time::{Now, Span};
 
@@ -72,6 +72,7 @@ impl Scheduler {
     }
 
     /// Whether a newcomer would start if there were credit for it, and for those that ask already.
+    #[cold]
     pub(super) fn lacks_only_credit(
         &self,
         task: &Task,
@@ -82,7 +83,8 @@ impl Scheduler {
         let ahead = self.limits.taken().saturating_add(self.queue.eligible() as u64);
         let key_has_room = |id| {
             let key = &self.queue.keys[id];
-            self.key_has_room(id, task.cost, now) && (key.fresh.len() as u64) < key.limits.free_slots()
+            self.key_has_room(id, task.cost, now)
+                && (key.fresh.len() as u64) < key.limits.free_slots()
         };
         (is_next
             || (weight.fits(ahead, self.limits.capacity()) && task.key.is_none_or(key_has_room)))
@@ -91,23 +93,24 @@ impl Scheduler {
 
     pub(super) fn enqueue_asker(
         &mut self,
-        task: Task,
+        ticket: Ticket,
         max_wait: Span,
         now: impl Now,
-    ) -> Ticket {
-        let may_be_refused = !task.source.is_of_map() && self.settings.bounds_a_queue();
-        let (arrival, rank) = (self.last_arrival, task.arrival);
-        let ticket = self.enqueue(task, Span::FOREVER, now);
+    ) -> Admission {
+        let Task { source, arrival: rank, .. } = self.table[ticket];
+        let may_be_refused = !source.is_of_map() && self.settings.bounds_a_queue();
+        let (arrival, admission) = (self.last_arrival, self.enqueue(ticket, Span::FOREVER, now));
         if may_be_refused || max_wait != Span::FOREVER {
             self.set_backlog(ticket, false);
             self.table[ticket].is_asking = true;
             let asker = Asker { ticket, arrival, rank, max_wait };
             self.limits.account.iter_mut().for_each(|account| account.askers.push_back(asker));
         }
-        ticket
+        admission
     }
 
     /// The askers that were denied begin to wait. Returns the next of them that may not.
+    #[cold]
     pub(super) fn next_denial(&mut self, now: impl Now) -> Option<Event> {
         while self.has_denial() {
             let asker = self.limits.account.as_mut()?.askers.pop_front()?;

@@ -56,6 +56,7 @@ impl Timers {
     }
 
     /// Does nothing unless `deadline` is set. It is unset afterwards.
+    #[inline]
     pub fn cancel(&mut self, timer: Timer, deadline: &mut Deadline) {
         if deadline.is_set() {
             self.pending.remove((mem::replace(deadline, Deadline::NONE), timer));

@@ -138,7 +138,9 @@ impl Controller for Search {
     fn on_end(&mut self, attempt: Attempt, outcome: Outcome, ended_at: Time) {
         self.last_end = ended_at;
         match outcome {
-            Outcome::TimedOut | Outcome::Overloaded => self.on_overload(attempt.started_at, ended_at),
+            Outcome::TimedOut | Outcome::Overloaded => {
+                self.on_overload(attempt.started_at, ended_at)
+            }
             Outcome::Aborted => {}
             _ => self.calm_tasks = self.calm_tasks.saturating_add(1),
         }

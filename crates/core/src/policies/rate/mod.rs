@@ -113,7 +113,8 @@ impl Controller for Meter {
     fn opening(&self, cost: Cost) -> Time {
         let Rate { windows, quotas, .. } = &*self.rate;
         let windows = windows.iter().map(|&window| self.window.opening(window, self.unconfirmed));
-        let quotas = quotas.iter().filter_map(|&quota| Some(self.ledger.as_ref()?.opening(quota, cost)));
+        let quotas =
+            quotas.iter().filter_map(|&quota| Some(self.ledger.as_ref()?.opening(quota, cost)));
         let buckets = self.buckets.iter().map(|bucket| bucket.opening(cost));
         windows.chain(quotas).chain(buckets).fold(Time::ORIGIN, Time::max)
     }

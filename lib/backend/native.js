@@ -1,0 +1,3 @@
+'use strict';
+
+require('./binary.js').loadAddon('`bagpipe/native`', require('./visible-loader.js'));
