@@ -84,6 +84,35 @@ describeBackEnds(({ pipeOf }) => {
     expect((await second.add(now, { cost: 10 })) - started).toBeGreaterThanOrEqual(1000);
   });
 
+  test.each([
+    ['window', { interval: HOUR }, { interval: HOUR + 1 }],
+    ['bucket', { interval: HOUR, burst: 100 }, { interval: HOUR, burst: 100, limit: 101 }],
+  ])('a refund goes to no %s that the rate has gained since the charge', async (_, old, next) => {
+    const [rate, nextRate] = [old, next].map((part) => ({ limit: 100, counts: 'cost', ...part }));
+    const pipe = pipeOf(9, { rate });
+    const early = await pipe.acquire({ cost: 100 });
+    await pipe.ready();
+    pipe.options.rate = nextRate;
+    const late = await pipe.acquire({ cost: 100 });
+    early.setCost(0);
+    expect(await tryTask(pipe, { cost: 50 })).toBe(EXPIRED);
+    late.setCost(0);
+    expect(await tryTask(pipe, { cost: 50 })).toBe('ran');
+  });
+
+  test('a refund reaches the window that the rate has kept, and not the one beside it', async () => {
+    const [kept, added] = [HOUR, 2 * HOUR].map((interval) => ({ limit: 9, interval, counts: 'cost' }));
+    const pipe = pipeOf(9, { rate: kept });
+    const { setCost } = await pipe.acquire({ cost: 9 });
+    await pipe.ready();
+    await pipeOf(9, { rate: added }).acquire({ cost: 9 });
+    pipe.options.rate = [added, kept];
+    setCost(0);
+    await pipe.ready();
+    const tryUnder = (rate) => tryTask(pipeOf(9, { rate }), { cost: 9 });
+    expect([await tryUnder(added), await tryUnder(kept)]).toEqual([EXPIRED, 'ran']);
+  });
+
   test('a costly task is not starved by the cheap ones of another pipe', async () => {
     const rate = { limit: 20, interval: 50, counts: 'cost' };
     let isOver = false;

@@ -117,7 +117,7 @@ impl Membership {
 
 impl Backend for Membership {
     fn set_limits(&mut self, limits: Limits) {
-        self.request.limits = limits;
+        self.request.set_limits(limits);
         self.sync();
     }
 
@@ -130,7 +130,7 @@ impl Backend for Membership {
     fn take_grant(&mut self) -> Option<Grant> {
         let &Member { granted, granted_at, .. } =
             GROUPS.lock().get(&self.name)?.members.get(self.id)?;
-        let credit = granted.since(mem::replace(&mut self.request.taken, granted));
+        let credit = self.request.take(granted, granted_at);
         // Asking costs no round trip, so there is no reason for a turn.
         (credit.starts > 0).then_some(Grant { credit, granted_at, turn_end: None })
     }

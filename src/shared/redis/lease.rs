@@ -38,7 +38,7 @@ pub struct LeaseState {
 
 impl LeaseState {
     pub fn set_limits(&mut self, limits: Limits) {
-        self.request.limits = limits;
+        self.request.set_limits(limits);
     }
 
     pub fn claim(&mut self, claim: Claim, usage: Usage) {
@@ -77,7 +77,7 @@ impl LeaseState {
             self.message.filter(|_| self.is_connected && self.has_credit())?;
         let now = Instant::now();
         let lease_end = self.lease_end.filter(|&end| now < end)?;
-        let credit = notice.granted.since(mem::replace(&mut self.request.taken, notice.granted));
+        let credit = self.request.take(notice.granted, time);
         let turn_end = lease_end.min(now + Duration::from_micros(notice.turn as u64));
         Some(Grant { credit, granted_at: time, turn_end: Some(turn_end) })
     }

@@ -3,12 +3,13 @@
 //! Pipes that want slots wait in a FIFO. The first gets as many as it wants of those that are free under
 //! its own limit and rate, up to an equal share, and goes to the back. One that lacks slots, or room in a
 //! meter, holds back those behind it that need the same, unless their limit on it is higher. So a heavy or
-//! costly task is not starved.
+//! costly task is not starved. A pipe that has to wait also holds back every pipe whose limits equal its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::meter::{Label, Tally};
 use super::terms::{Claim, Credit, Limits, Meter, NEVER, Notice, Request, Usage};
+use super::waiters::{Place, Signature, Waiters};
 use crate::task::Weight;
 
 /// A turn is shorter if more pipes wait than there are slots, so that a round of them does not grow.
@@ -22,12 +23,13 @@ pub type Id = u64;
 
 struct Member {
     limits: Limits,
+    signature: Signature,
     claim: Claim,
     granted: Credit,
     seen: Credit,
     expiry: f64,
-    /// Its key in the queue, or 0 if it does not wait.
-    place: u64,
+    /// 0 if it does not wait.
+    place: Place,
     turn: f64,
     /// It will call by then.
     due: f64,
@@ -66,8 +68,8 @@ struct Barriers {
 pub struct Arbiter {
     max_steps: usize,
     members: BTreeMap<Id, Member>,
-    queue: BTreeMap<u64, Id>,
-    last_place: u64,
+    queue: Waiters,
+    last_place: Place,
     /// By the bits of their expiry, which sort as the times do.
     leases: BTreeSet<(u64, Id)>,
     /// Of all the members.
@@ -75,13 +77,11 @@ pub struct Arbiter {
     tallies: BTreeMap<Label, Tally>,
     paused_until: f64,
     next_opening: Option<f64>,
-    /// The limits of every member, or `None` if they have differed since there were last no members.
-    common_limits: Option<Limits>,
 }
 
 impl Arbiter {
-    /// One call looks at no more than `max_steps` pipes that wait, and removes no more that have lapsed. It stops
-    /// at the first that has to wait anyway, if all have the same limits.
+    /// One call makes at most `max_steps` grants, passes over at most as many pipes that have to wait, and
+    /// removes at most as many whose leases have run out.
     pub fn new(max_steps: usize) -> Self {
         Self { max_steps, ..Self::default() }
     }
@@ -94,21 +94,30 @@ impl Arbiter {
         now: f64,
         mut tell: impl FnMut(Id, Notice),
     ) -> Notice {
-        let &Request { ref limits, claim, taken, seen, ref usage, lease } = request;
+        let &Request { ref limits, claim, taken, seen, ref usage, lease, .. } = request;
         self.tallies.retain(|_, tally| tally.blank_at > now);
         let first_expiry = Some(self.first_expiry()).filter(|&expiry| expiry > now);
         self.remove_lapsed(id, now);
         let old = self.remove(id);
-        if let Some(old) = old.as_ref().filter(|old| old.limits != *limits) {
-            self.date_owed(old, &limits.meters, now);
+        let signature = match &old {
+            Some(old) if old.limits == *limits => old.signature,
+            _ => {
+                old.iter().for_each(|old| self.date_owed(old, &limits.meters, now));
+                limits.signature()
+            }
+        };
+        self.charge(&limits.meters, &[], usage.starts, usage.cost, now);
+        for (meter, refund) in request.refunds() {
+            self.tallies.entry(meter.label()).and_modify(|tally| tally.refund(meter, refund, now));
         }
-        self.apply(&limits.meters, &[], usage, now);
+        self.change_pause(usage, now);
 
         let granted = old.as_ref().map(|old| old.granted).filter(|old| old.starts > taken.starts);
         let (place, turn) = old.map_or((0, 0.0), |old| (old.place, old.turn));
         let (expiry, due) = ((now + lease).min(NEVER), (now + (lease / 3.0).floor()).min(NEVER));
         let member = Member {
             limits: limits.clone(),
+            signature,
             claim,
             granted: granted.unwrap_or(taken),
             seen,
@@ -165,22 +174,19 @@ impl Arbiter {
     /// A pipe that is gone, or has left a meter, may have used its grants. So they count as starts.
     fn date_owed(&mut self, member: &Member, except: &[Meter], now: f64) {
         let Credit { starts, cost, .. } = member.owed();
-        self.apply(&member.limits.meters, except, &Usage { starts, cost, ..Usage::default() }, now);
+        self.charge(&member.limits.meters, except, starts, cost, now);
     }
 
-    fn apply(&mut self, meters: &[Meter], except: &[Meter], usage: &Usage, now: f64) {
-        for (index, meter) in meters.iter().enumerate() {
-            let amount = if meter.counts_cost { usage.cost } else { usage.starts as f64 };
-            if meters[..index].iter().chain(except).any(|other| other.label() == meter.label()) {
-                continue;
-            } else if amount > 0.0 {
+    fn charge(&mut self, meters: &[Meter], except: &[Meter], starts: u64, cost: f64, now: f64) {
+        for meter in Meter::distinct(meters) {
+            let amount = if meter.counts_cost { cost } else { starts as f64 };
+            if amount > 0.0 && except.iter().all(|other| other.label() != meter.label()) {
                 self.tallies.entry(meter.label()).or_default().charge(meter, amount, now);
             }
-            if let Some(tally) = self.tallies.get_mut(&meter.label()).filter(|_| meter.counts_cost)
-            {
-                usage.refunds.iter().for_each(|&refund| tally.refund(meter, refund, now));
-            }
         }
+    }
+
+    fn change_pause(&mut self, usage: &Usage, now: f64) {
         if usage.resumes {
             self.paused_until = 0.0;
         }
@@ -190,10 +196,6 @@ impl Arbiter {
     }
 
     fn insert(&mut self, id: Id, mut member: Member) {
-        if self.members.is_empty() && self.common_limits.as_ref() != Some(&member.limits) {
-            self.common_limits = Some(member.limits.clone());
-        }
-        self.common_limits.take_if(|common| *common != member.limits);
         if member.wanted() == 0 {
             member.place = 0;
         } else {
@@ -201,7 +203,7 @@ impl Arbiter {
                 self.last_place += 1;
                 member.place = self.last_place;
             }
-            self.queue.insert(member.place, id);
+            self.queue.insert(member.signature, member.place, id);
         }
         if member.expiry < NEVER {
             self.leases.insert((member.expiry.to_bits(), id));
@@ -212,7 +214,7 @@ impl Arbiter {
 
     fn remove(&mut self, id: Id) -> Option<Member> {
         let member = self.members.remove(&id)?;
-        self.queue.remove(&member.place);
+        self.queue.remove(member.signature, member.place);
         self.leases.remove(&(member.expiry.to_bits(), id));
         self.load = self.load - member.load();
         if self.load.starts == 0 {
@@ -232,33 +234,34 @@ impl Arbiter {
         self.tallies.retain(|_, tally| tally.blank_at > now);
         self.next_opening = None;
         let (waiting, barriers) = (self.queue.len() as u64, &mut Barriers::default());
-        let (mut passed, mut has_granted) = (0, false);
-        for step in 0..=self.max_steps {
-            let Some((_, &(mut id))) = self.queue.range(passed + 1..).next() else { return };
-            if step == self.max_steps {
-                // If there may be more to grant, the next pipe calls. Otherwise the caller is looked at,
-                // which the pipes ahead of it could keep from ever happening.
-                if has_granted {
-                    return self.remind(id, now, now, &mut tell);
-                }
-                let is_unseen =
-                    |id: &Id| self.members.get(id).is_some_and(|member| member.place > passed);
+        let (mut passed, mut grants) = (0, 0);
+        while let Some((place, mut id)) = self.queue.head_after(passed) {
+            let is_last_look = self.queue.is_behind(place, self.max_steps);
+            if is_last_look {
+                // The caller is looked at, which the pipes ahead of it could keep from ever happening.
+                let is_unseen = |id: &Id| {
+                    let member = self.members.get(id).filter(|member| member.place > 0);
+                    member.and_then(|member| self.queue.head_of(member.signature)) > Some(passed)
+                };
                 let Some(caller) = caller.filter(is_unseen) else { return };
                 id = caller;
+            } else if grants == self.max_steps {
+                // There may be more to grant, so the next pipe calls.
+                return self.remind(id, now, now, &mut tell);
             }
             match self.room_for(id, waiting, barriers, now) {
                 Ok(count) => {
                     tell(id, self.grant(id, count, waiting));
-                    has_granted = true;
+                    grants += 1;
                 }
                 Err(opening) => {
                     self.next_opening = Some(opening.min(self.next_opening.unwrap_or(NEVER)));
                     self.remind(id, opening, now, &mut tell);
-                    if self.common_limits.is_some() || self.paused_until > now {
-                        return;
-                    }
-                    passed = self.members[&id].place;
+                    passed = place;
                 }
+            }
+            if is_last_look || self.paused_until > now {
+                return;
             }
         }
     }

@@ -14,6 +14,14 @@ impl Meter {
         (self.interval.to_bits(), self.counts_cost, rate.to_bits())
     }
 
+    /// The first meter of each label, since a pipe's meters that share a tally must charge it once.
+    pub(super) fn distinct(meters: &[Self]) -> impl Iterator<Item = &Self> {
+        let is_first = |&(index, meter): &(usize, &Self)| {
+            meters[..index].iter().all(|earlier| earlier.label() != meter.label())
+        };
+        meters.iter().enumerate().filter(is_first).map(|(_, meter)| meter)
+    }
+
     pub(super) fn size(&self) -> f64 {
         if self.burst > 0.0 { self.burst } else { self.limit }
     }

@@ -14,6 +14,7 @@ pub(crate) mod account;
 mod arbiter;
 mod meter;
 mod terms;
+mod waiters;
 
 pub use arbiter::Arbiter;
 pub use terms::{

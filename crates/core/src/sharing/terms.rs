@@ -1,7 +1,11 @@
 //! What a pipe and the arbiter say to each other.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem;
 use std::ops::{Add, Sub};
 
+use super::meter::Label;
+use super::waiters::Signature;
 use crate::policies::cost::Cost;
 use crate::policies::gates::Rate;
 use crate::task::Arrival;
@@ -151,6 +155,15 @@ impl Limits {
             meters: windows.chain(quotas).chain(buckets).collect(),
         }
     }
+
+    pub(super) fn signature(&self) -> Signature {
+        let mut hasher = DefaultHasher::new();
+        self.capacity.hash(&mut hasher);
+        for meter in &self.meters {
+            (meter.label(), meter.size().to_bits()).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
 }
 
 /// All that the arbiter needs to know of a pipe.
@@ -166,6 +179,51 @@ pub struct Request {
     pub usage: Usage,
     /// How long its record lasts: `NEVER` for ever, and 0 to end it.
     pub lease: f64,
+    pub history: History,
+}
+
+/// Which of a pipe's grants each of its meters has been charged for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    last_granted_at: f64,
+    /// For each meter that counts cost, the time of the last grant before the pipe had that meter.
+    added_after: Vec<(Label, f64)>,
+}
+
+impl History {
+    fn added_after(&self, meter: &Meter) -> Option<f64> {
+        self.added_after.iter().find(|(label, _)| *label == meter.label()).map(|&(_, time)| time)
+    }
+}
+
+impl Request {
+    pub fn set_limits(&mut self, limits: Limits) {
+        let history = &self.history;
+        let entry = |meter: &Meter| {
+            (meter.label(), history.added_after(meter).unwrap_or(history.last_granted_at))
+        };
+        self.history.added_after =
+            limits.meters.iter().filter(|meter| meter.counts_cost).map(entry).collect();
+        self.limits = limits;
+    }
+
+    /// Takes what the running total `granted` has beyond the grants that were taken before.
+    pub fn take(&mut self, granted: Credit, granted_at: f64) -> Credit {
+        self.history.last_granted_at = self.history.last_granted_at.max(granted_at);
+        granted.since(mem::replace(&mut self.taken, granted))
+    }
+
+    /// Each refund, with each meter that had its charge. A meter that came after the grant did not.
+    pub fn refunds(&self) -> impl Iterator<Item = (&Meter, Refund)> {
+        self.usage.refunds.iter().flat_map(move |&refund| {
+            let had_charge = move |meter: &&Meter| {
+                self.history.added_after(meter).is_some_and(|time| time < refund.granted_at)
+            };
+            Meter::distinct(&self.limits.meters)
+                .filter(had_charge)
+                .map(move |meter| (meter, refund))
+        })
+    }
 }
 
 /// The answer to a request, or news that another pipe's request has caused.

@@ -63,7 +63,7 @@ local function replace(id, old, member)
 end
 
 local function date_owed(member, except)
-  apply(member.meters, except or {}, { starts = owed_starts(member), cost = owed_cost(member) })
+  charge_all(member.meters, except or {}, owed_starts(member), owed_cost(member))
 end
 
 local function remove_lapsed(id, member)
@@ -136,32 +136,38 @@ end
 -- `own` is the caller's member, which is changed in place.
 local function serve(own)
   local waiting, closed_until = state.waiting, math.max(state.paused_until, state.grace_until)
-  local passed, has_granted = 0, false
-  for step = 0, MAX_STEPS do
-    local entry = state.waiting > 0 and redis.call('ZRANGEBYLEX', index, '[q' .. digits(passed + 1), '(r', 'LIMIT', 0, 1)[1]
+  local passed, passes, grants, is_held_back = 0, 0, 0, {}
+  while state.waiting > passes do
+    local entry = redis.call('ZRANGEBYLEX', index, '[q' .. digits(passed + 1), '(r', 'LIMIT', 0, 1)[1]
     if not entry then return end
-    local id = entry:sub(18)
-    local member = id == request.id and own or load_member(id)
-    if step == MAX_STEPS then
-      if has_granted then return remind(id, member, now) end
-      if own.place <= passed then return end
-      id, member = request.id, own
+    local id, is_last_look = entry:sub(18), passes == MAX_STEPS
+    if is_last_look then
+      if own.place == 0 then return end
+      id = request.id
     end
-    local count, opening = room_for(member, waiting, closed_until)
+    local member, count, opening = id == request.id and own or load_member(id)
+    if not is_held_back[member.signature] then
+      if grants == MAX_STEPS and not is_last_look then return remind(id, member, now) end
+      count, opening = room_for(member, waiting, closed_until)
+    end
     if count then
       grant(id, member, count, waiting)
-      has_granted = true
+      grants = grants + 1
     else
-      remind(id, member, math.min(opening, v1_load.slots + v1_load.starts > 0 and now + V1_POLL or NEVER))
+      if opening then
+        remind(id, member, math.min(opening, v1_load.slots + v1_load.starts > 0 and now + V1_POLL or NEVER))
+      end
+      -- With equal limits throughout, every pipe behind this one is held back.
       if state.common or closed_until > now then return end
-      passed = member.place
+      passed, passes, is_held_back[member.signature] = member.place, passes + 1, true
     end
+    if is_last_look then return end
   end
 end
 
 -- Stores the caller's request, serves the queue, and returns the caller's member.
 local function sync()
-  local id, own, lease = request.id, request.member, request.lease
+  local id, own, lease, usage = request.id, request.member, request.lease, request.usage
   forget_blank_tallies()
   local expiry = first_expiry()
   if expiry <= now then
@@ -178,7 +184,10 @@ local function sync()
   if old and old.serial >= own.serial then return old end
   import_v1_starts(own.meters)
   if old and old.signature ~= own.signature then date_owed(old, own.meters) end
-  apply(own.meters, {}, request.usage)
+  charge_all(own.meters, {}, usage.starts, usage.cost)
+  for _, each in ipairs(usage.refunds) do refund(own.meters[each.meter], each.granted_at, each.cost) end
+  if usage.resumes then state.paused_until = 0 end
+  if usage.pause > 0 then state.paused_until = math.max(state.paused_until, now + usage.pause) end
   for _, meter in ipairs(own.meters) do state.longest_interval = math.max(state.longest_interval, meter.interval) end
 
   if old and old.granted_starts > own.granted_starts then

@@ -53,9 +53,10 @@ local function charge(meter, amount)
   end
 end
 
-local function refund(meter, tally, granted_at, cost)
-  -- The charge was lost with an earlier state.
-  if granted_at < state.born then return end
+local function refund(meter, granted_at, cost)
+  local tally = state.tallies[meter.label]
+  -- A charge from before the state was born is not in it.
+  if not tally or granted_at < state.born then return end
   if meter.burst > 0 then
     tally.blank_at = tally.blank_at - refill_time(meter, cost)
   elseif granted_at + meter.interval > now then
@@ -91,20 +92,12 @@ local function room_in(meter, amount, owed)
   return amount > 0 and math.max(math.floor((size - owed - math.max(used, 0)) / amount), 1) or NEVER
 end
 
-local function apply(meters, except, usage)
+local function charge_all(meters, except, starts, cost)
   local is_done = {}
   for _, meter in ipairs(except) do is_done[meter.label] = true end
   for _, meter in ipairs(meters) do
-    if not is_done[meter.label] then
-      is_done[meter.label] = true
-      local amount = meter.counts_cost and usage.cost or usage.starts
-      if amount > 0 then charge(meter, amount) end
-      local tally = meter.counts_cost and state.tallies[meter.label]
-      for _, each in ipairs(tally and usage.refunds or {}) do
-        refund(meter, tally, each.granted_at, each.cost)
-      end
-    end
+    local amount = meter.counts_cost and cost or starts
+    if amount > 0 and not is_done[meter.label] then charge(meter, amount) end
+    is_done[meter.label] = true
   end
-  if usage.resumes then state.paused_until = 0 end
-  if (usage.pause or 0) > 0 then state.paused_until = math.max(state.paused_until, now + usage.pause) end
 end

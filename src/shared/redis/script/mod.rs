@@ -6,7 +6,7 @@ mod tests;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use bagpipe_core::sharing::{Credit, Meter, Notice, Request};
+use bagpipe_core::sharing::{Credit, Meter, Notice, Refund, Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redis::{Cmd, Script};
 use serde_json::json;
@@ -80,7 +80,7 @@ impl Caller {
     }
 
     fn call_of(&self, hash: &str, request: &Request, envelope: Envelope) -> Cmd {
-        let Request { limits, claim, taken, seen, usage, lease } = request;
+        let Request { limits, claim, taken, seen, usage, lease, .. } = request;
         let mut keys = vec![format!("{PREFIX}{}", self.tag), format!("{PREFIX}{}:index", self.tag)];
         keys.extend(self.reads_v1.then(|| format!("bagpipe:v1:{}", self.tag)));
         let meters = limits.meters.iter().map(|&Meter { limit, interval, counts_cost, burst }| {
@@ -95,10 +95,10 @@ impl Caller {
         });
         let meters: serde_json::Value = meters.collect();
         let signature = XxHash3_64::oneshot(format!("{} {meters}", limits.capacity).as_bytes());
-        let refunds = usage
-            .refunds
-            .iter()
-            .map(|each| json!({ "granted_at": each.granted_at, "cost": each.cost }));
+        let refunds = request.refunds().map(|(meter, Refund { granted_at, cost })| {
+            let position = limits.meters.iter().take_while(|&other| other != meter).count() + 1;
+            json!({ "meter": position, "granted_at": granted_at, "cost": cost })
+        });
         let argument = json!({
             "id": self.id,
             "channels": PREFIX,

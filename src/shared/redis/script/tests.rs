@@ -118,7 +118,8 @@ impl<'a> Fleet<'a> {
         let starts = credit.starts.min(most);
         request.claim.held += credit.slots.checked_div(credit.starts).unwrap_or(0) * starts;
         (request.usage.starts, request.usage.cost) = (starts, starts as f64 * request.claim.cost);
-        (request.taken, request.seen) = (notice.granted, notice.granted);
+        request.take(notice.granted, self.now);
+        request.seen = notice.granted;
     }
 }
 
@@ -158,7 +159,7 @@ fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Limits]) {
             (request.usage.resumes, request.usage.pause) =
                 (random.bool(), pick(random, &[0.0, 5000.0]))
         }
-        1 => request.limits = choices[random.usize(..choices.len())].clone(),
+        1 => request.set_limits(choices[random.usize(..choices.len())].clone()),
         2..8 if fleet.now > 1.8e15 + 50_000.0 => {
             request.usage.refunds.push(Refund {
                 granted_at: fleet.now - f64::from(random.u16(..20_000)),
@@ -176,11 +177,13 @@ fn the_script_grants_as_the_arbiter_does() {
     let mut grants = 0;
     for seed in 0..200 {
         let random = &mut Rng::with_seed(seed);
-        let choices: Vec<_> = (0..pick(random, &[1, 1, 2, 4])).map(|_| limits(random)).collect();
+        let choices: Vec<_> =
+            (0..pick(random, &[1, 1, 2, 4, 60])).map(|_| limits(random)).collect();
         let count = pick(random, &[1, 3, 6, 90]);
-        let requests = (0..count).map(|id| Request {
-            limits: choices[id % choices.len()].clone(),
-            ..Request::default()
+        let requests = (0..count).map(|id| {
+            let mut request = Request::default();
+            request.set_limits(choices[id % choices.len()].clone());
+            request
         });
         let mut fleet = Fleet::new(&mut server, format!("seed {seed}"), requests);
         (0..100 + 3 * count).for_each(|_| step(&mut fleet, random, &choices));
