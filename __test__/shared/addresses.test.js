@@ -11,7 +11,8 @@ const Bagpipe = require('../..');
 const { startProcess } = require('../support/peers');
 const { COMMAND, RedisServer, freePort } = require('../support/redis');
 const { describeWith } = require('../support/requires');
-const { failureOf, useLimit } = require('../support/shared');
+const { failureOf, scenario, useLimit } = require('../support/shared');
+const { startLoneNode } = require('../support/topologies');
 
 /** A failure that comes at all has come at once. */
 const FOR_EVER = { connectTimeout: 3_600_000 };
@@ -36,6 +37,7 @@ test.each([
     at({ cluster: ['redis://:secret@localhost', 'rediss://:secret@localhost'] }),
     'differ only in their host',
   ],
+  [at({ cluster: ['unix:///socket?pass=secret'] }), 'no unix:// URL'],
   [at({ sentinels: ['redis://:secret@localhost'] }), '`shared.redis.primary` to be a string'],
   [at({ host: 'localhost', password: 'secret' }), '`{ cluster }` or `{ sentinels, primary }`'],
   [at('redis://localhost', { tls: {} }), 'to be a rediss:// URL'],
@@ -120,13 +122,9 @@ describeWith([COMMAND, 'openssl'], 'rediss://', () => {
   const pem = (name) => fs.readFileSync(fileOf(name), 'utf8');
   const openssl = (args) =>
     execFileSync('openssl', args.split(' '), { cwd: directory, stdio: 'pipe' });
-  const tlsArgs = () => [
-    '--tls-key-file',
-    fileOf('leaf.key'),
-    '--tls-cert-file',
-    fileOf('leaf.pem'),
-    '--tls-ca-cert-file',
-    fileOf('ca.pem'),
+  const tlsArgs = (name = 'leaf') => [
+    ...['--tls-key-file', fileOf(`${name}.key`), '--tls-cert-file', fileOf(`${name}.pem`)],
+    ...['--tls-ca-cert-file', fileOf('ca.pem'), '--tls-auth-clients', 'no'],
   ];
 
   beforeAll(async () => {
@@ -134,17 +132,13 @@ describeWith([COMMAND, 'openssl'], 'rediss://', () => {
     const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes';
     for (const name of ['ca', 'stranger'])
       openssl(`${request} -subj /CN=${name} -keyout ${name}.key -out ${name}.pem`);
-    openssl(
-      `${request} -subj /CN=leaf -keyout leaf.key -out leaf.pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE`,
-    );
+    const hosts = { leaf: 'IP:127.0.0.1', named: 'DNS:localhost', other: 'DNS:other.invalid' };
+    for (const [name, host] of Object.entries(hosts))
+      openssl(
+        `${request} -subj /CN=${name} -keyout ${name}.key -out ${name}.pem -CA ca.pem -CAkey ca.key -addext subjectAltName=${host} -addext basicConstraints=CA:FALSE`,
+      );
     const port = await freePort();
-    server = await RedisServer.start(() => [
-      '--tls-port',
-      port,
-      ...tlsArgs(),
-      '--tls-auth-clients',
-      'no',
-    ]);
+    server = await RedisServer.start(() => ['--tls-port', port, ...tlsArgs()]);
     server.tlsUrl = `rediss://127.0.0.1:${port}`;
   });
   const state = useLimit(() => ({ redis: server.tlsUrl, ...FOR_EVER }));
@@ -187,29 +181,45 @@ describeWith([COMMAND, 'openssl'], 'rediss://', () => {
     expect(await failureWith({ ca: `${ca}\n` })).toMatch('Certificate');
   });
 
-  test('a cluster is reached in the same way', async () => {
-    const [port, busPort] = [await freePort(), await freePort()];
-    const cluster = [
-      '--cluster-enabled',
-      'yes',
-      '--cluster-port',
-      busPort,
-      '--tls-cluster',
-      'yes',
-      '--cluster-announce-ip',
-      '127.0.0.1',
-    ];
-    const node = await RedisServer.start(() => ['--tls-port', port, ...tlsArgs(), ...cluster]);
-    try {
-      await node.send('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
-      const [ca, cert, key] = ['ca.pem', 'leaf.pem', 'leaf.key'].map(pem);
-      const redis = { cluster: [`rediss://127.0.0.1:${port}`] };
-      expect(await failureWith({ ca, cert, key }, redis)).toBe('no failure');
-      expect(await failureWith({ ca: pem('stranger.pem'), cert, key }, redis)).toMatch(
-        'certificate',
+  const failureAt = (pipeOf, redis, ca = 'ca.pem') =>
+    failureOf(pipeOf(1, { redis, tls: { ca: pem(ca) }, ...FOR_EVER }).add(Number));
+
+  /** Starts a server that has the certificate `name`, and returns its port for TLS. */
+  async function startTls(own, name, start) {
+    const port = await freePort(55_535);
+    await own(start(['--tls-port', port, ...tlsArgs(name)]));
+    return port;
+  }
+
+  scenario(
+    'a cluster may announce an IP address that its certificate lacks',
+    async ({ own, pipeOf }) => {
+      const port = await startTls(own, 'named', (args) =>
+        startLoneNode(() => [...args, '--tls-cluster', 'yes']),
       );
-    } finally {
-      await node.stop();
-    }
-  });
+      const at = (host) => ({ cluster: [`rediss://${host}:${port}`] });
+      expect(await failureAt(pipeOf, at('localhost'))).toBe('no failure');
+      expect(await failureAt(pipeOf, at('localhost'), 'stranger.pem')).toMatch('certificate');
+      expect(await failureAt(pipeOf, at('127.0.0.1'))).toMatch('certificate');
+    },
+  );
+
+  for (const [certificate, expected] of [
+    ['named', 'no failure'],
+    ['leaf', 'no failure'],
+    ['other', 'certificate'],
+  ]) {
+    scenario(
+      `a node that is announced with the certificate "${certificate}" gives: ${expected}`,
+      async ({ own, pipeOf }) => {
+        const primary = await startTls(own, certificate, (args) => RedisServer.start(() => args));
+        const sentinel = `sentinel monitor main 127.0.0.1 ${primary} 1`;
+        const port = await startTls(own, 'named', (args) =>
+          RedisServer.start(() => args, { sentinel }),
+        );
+        const redis = { sentinels: [`rediss://localhost:${port}`], primary: 'main' };
+        expect(await failureAt(pipeOf, redis)).toMatch(expected);
+      },
+    );
+  }
 });

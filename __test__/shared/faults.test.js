@@ -109,6 +109,27 @@ describeWith([COMMAND], 'faults of Redis and its clients', () => {
     ]);
   });
 
+  test('a process whose pipe has been dropped hardly waits for a server that hangs', async () => {
+    const main = async ({ shared, server }) => {
+      const { Worker } = require('node:worker_threads');
+      const holding = (shared) =>
+        new Bagpipe(1, { shared }).push(() =>
+          require('node:worker_threads').parentPort.postMessage(setInterval(Number, 1000) && 0),
+        );
+      // A pipe of the main thread's own makes the process wait for departures.
+      new Bagpipe(1, { shared });
+      const worker = new Worker(programOf(holding, shared), { eval: true });
+      await require('node:events').once(worker, 'message');
+      process.kill(server, 'SIGSTOP');
+      await worker.terminate();
+      const began = now();
+      process.on('exit', () => say(now() - began));
+    };
+    const peer = startProcess(main, { shared: state.shared, server: state.server.process.pid });
+    await peer.ended.finally(() => state.server.process.kill('SIGCONT'));
+    expect(peer.heard[0]).toBeLessThan(900);
+  });
+
   test('a pipe that waits is woken, and does not poll', async () => {
     const peer = startProcess(holder, state.shared);
     await peer.hears('holding');

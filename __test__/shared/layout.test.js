@@ -1,10 +1,11 @@
 'use strict';
 
 const { nameOf, until } = require('../support/helpers');
-const { holder, startProcess } = require('../support/peers');
+const { OldPipe, RECORDED } = require('../support/old-pipe');
+const { holder, now, startProcess } = require('../support/peers');
 const { COMMAND } = require('../support/redis');
 const { describeWith } = require('../support/requires');
-const { useServer } = require('../support/shared');
+const { tryTask, useServer } = require('../support/shared');
 const V1 = require('./layout-v1.json');
 
 /** Stores the fixture as it is, but for its times, which move up to the present. */
@@ -19,7 +20,7 @@ const RESTORE = `
     end
   end
   for key, starts in pairs(fixture.sortedSets) do
-    for id, time in pairs(starts) do redis.call('ZADD', key, string.format('%d', time + shift), id) end
+    for id, time in pairs(starts) do redis.call('ZADD', key, string.format('%.0f', time + shift), id) end
   end`;
 
 describeWith([COMMAND], 'the keys in Redis', () => {
@@ -54,5 +55,56 @@ describeWith([COMMAND], 'the keys in Redis', () => {
     await pipe.ready();
     expect(await state.server.send('DEL', ...Object.keys(V1.hashes))).toBe(1);
     expect([await heavy, await attempt(1)]).toEqual(['ran', 'BagpipeWaitError']);
+  });
+
+  describe('are shared with the build that began the layout v2', () => {
+    let old;
+    beforeEach(async () => void (old = await OldPipe.start(state.server)));
+    afterEach(() => old.stop());
+
+    test('whose slots, windows, buckets and pause all count', async () => {
+      const { name, rate, calls } = RECORDED.metered;
+      for (const call of calls) await old.send(call);
+      const attempt = (rate, options) => tryTask(pipeOf(4, { shared: { name }, rate }), options);
+      expect(await attempt()).toBe('BagpipeWaitError');
+      await pipeOf(4, { shared: { name } }).resume({ shared: true });
+      const [window, quota, bucket] = rate;
+      const cases = [
+        [undefined, { weight: 2 }],
+        [undefined],
+        [quota, { cost: 41 }],
+        [quota, { cost: 40 }],
+        [window],
+        [window],
+        [bucket],
+        [bucket],
+      ];
+      const ran = [];
+      for (const each of cases) ran.push((await attempt(...each)) === 'ran');
+      expect(ran).toEqual([false, true, false, true, true, false, true, false]);
+    });
+
+    test('and each wakes the other, with the permissions of its manual', async () => {
+      const rules = `on >secret ~bagpipe:* resetchannels &bagpipe:* +@connection +@hash +@sortedset +evalsha
+        +script|load +subscribe +publish +time +exists +del +pexpireat +info +cluster|slots +role`;
+      await state.server.send('ACL', 'SETUSER', 'old', ...rules.split(/\s+/));
+      const redis = state.server.url.replace('//', '//old:secret@');
+      const pipe = pipeOf(1, { shared: { name: RECORDED.plain.name, redis, lease: 600_000 } });
+      await old.ask();
+      const began = now();
+      for (let round = 1; round <= 10; round++) {
+        const permit = pipe.acquire();
+        await pipe.ready();
+        expect([old.granted, pipe.active]).toEqual([round, 0]);
+        await old.release();
+        const { release } = await permit;
+        await old.ask();
+        expect(old.granted).toBe(round);
+        release();
+        await until(() => old.granted > round);
+      }
+      // A pipe that is not woken calls after 4 s.
+      expect(now() - began).toBeLessThan(20_000);
+    });
   });
 });

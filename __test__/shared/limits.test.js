@@ -253,6 +253,20 @@ describeBackEnds((state) => {
   }, 120_000);
 });
 
+test('among threads, the work for each pipe that waits does not grow if one has another limit', async () => {
+  // If each call visited every pipe that waits, this would take minutes.
+  const main = async () => {
+    const pipeOf = (limit) => new Bagpipe(limit, { shared: { name: 'many' } });
+    const { release } = await pipeOf(2).acquire({ weight: 2 });
+    const results = Array.from({ length: 40_000 }, (_, n) =>
+      pipeOf(n === 20_000 ? 2 : 1).add(() => 1),
+    );
+    release();
+    console.log((await Promise.all(results)).length);
+  };
+  expect(await reportOf(main)).toBe(40_000);
+});
+
 test('among threads, a task starts before push returns if no other pipe wants the slot', () => {
   const task = jest.fn((done) => done());
   new Bagpipe(1, { shared: { name: 'alone' } }).push(task).push(task);

@@ -4,9 +4,9 @@
 
 const { sleep, until } = require('../support/helpers');
 const { DelayingProxy } = require('../support/proxy');
-const { COMMAND } = require('../support/redis');
+const { COMMAND, RedisServer } = require('../support/redis');
 const { describeWith } = require('../support/requires');
-const { failureOf, useServer } = require('../support/shared');
+const { apart, failureOf, scenario, tryTask, useServer } = require('../support/shared');
 
 const PATIENT = { lease: 60_000, connectTimeout: 60_000 };
 
@@ -65,40 +65,54 @@ describeWith([COMMAND], 'after a restart', () => {
   });
 });
 
-describeWith([COMMAND], 'a server at `maxmemory`', () => {
-  const state = useServer(() => ['--enable-debug-command', 'local']);
-  const { pipeOf } = state;
-  const configure = (...settings) => state.server.send('CONFIG', 'SET', ...settings);
-  const usedMemory = async () =>
-    Number(/used_memory:(\d+)/.exec(await state.server.send('INFO', 'memory'))[1]);
-  beforeAll(() => state.server.send('DEBUG', 'POPULATE', 2000, 'filler', 10_000));
-  afterEach(() => configure('maxmemory', 0));
+describeWith([COMMAND], 'a server that loses keys', () => {
+  const KEYS = ['bagpipe:v2:{limit}', 'bagpipe:v2:{limit}:index'];
 
-  test.each(['volatile-lru', 'noeviction'])(
-    'under %s starts nothing new, and names the cause',
-    async (policy) => {
-      const options = { rate: { limit: 100, interval: 1000 }, shared: { connectTimeout: 1000 } };
-      await pipeOf(2, options).acquire({ weight: 2 });
-      await configure('maxmemory-policy', policy, 'maxmemory', (await usedMemory()) - 1e6);
-      const failures = [1, 2, 3].map(() => failureOf(pipeOf(2, options).add(Number)));
-      expect(await Promise.all(failures)).toEqual(
-        Array(3).fill(expect.stringMatching(/ConnectionError.*maxmemory/)),
-      );
-    },
-  );
+  scenario('gets a grace from the first holder that it has forgotten', async ({ own, pipeOf }) => {
+    const server = await own(RedisServer.start());
+    const rate = { limit: 99, interval: 3_600_000 };
+    const [first, second] = [0, 1].map((n) => pipeOf(2, { redis: apart(server.url, n) }, { rate }));
+    const forKeys = (command) =>
+      server.send('EVAL', `for _, key in ipairs(KEYS) do redis.call(${command}) end`, 2, ...KEYS);
+    await Promise.all([first.add(Number), second.ready()]).then(() => first.ready());
+    await forKeys("'COPY', key, key .. ':copy'");
+    await Promise.all([first, second].map((pipe) => pipe.acquire().then(() => pipe.ready())));
+    await forKeys("'RENAME', key .. ':copy', key");
+    expect(await tryTask(first)).toBe('BagpipeWaitError');
+  });
 
-  test.each([[['']], [[':index']], [['', ':index']]])(
-    'that has evicted the keys %j lets the holder say so again',
-    async (suffixes) => {
-      await configure('maxmemory-policy', 'allkeys-lru', 'maxmemory', (await usedMemory()) + 1.5e6);
-      const { release } = await pipeOf(1).acquire();
-      await state.server.send(
-        'DEL',
-        ...suffixes.map((suffix) => `bagpipe:v2:{${state.shared.name}}${suffix}`),
-      );
-      expect(await failureOf(pipeOf(1).acquire({ maxWait: 0 }))).toMatch('BagpipeWaitError');
+  /** One pipe holds the only slot, and then `maxmemory` is set to what is used, plus `spare` bytes. */
+  async function fill({ own, pipeOf }, policy, spare) {
+    const server = await own(RedisServer.start(() => ['--enable-debug-command', 'local']));
+    await server.send('DEBUG', 'POPULATE', 2000, 'filler', 10_000);
+    const { release } = await pipeOf(1, { redis: server.url }).acquire();
+    const used = Number(/used_memory:(\d+)/.exec(await server.send('INFO', 'memory'))[1]);
+    await server.send('CONFIG', 'SET', 'maxmemory-policy', policy, 'maxmemory', used + spare);
+    return { server, release };
+  }
+
+  for (const policy of ['volatile-lru', 'noeviction']) {
+    scenario(
+      `at \`maxmemory\` under ${policy}, starts nothing new, and names the cause`,
+      async (tools) => {
+        const { server } = await fill(tools, policy, -1e6);
+        const shared = { redis: server.url, connectTimeout: 1000 };
+        const failures = [1, 2, 3].map(() => failureOf(tools.pipeOf(1, shared).add(Number)));
+        expect(await Promise.all(failures)).toEqual(
+          Array(3).fill(expect.stringMatching(/ConnectionError.*maxmemory/)),
+        );
+      },
+    );
+  }
+
+  for (const evicted of [KEYS.slice(0, 1), KEYS.slice(1), KEYS]) {
+    scenario(`by evicting ${evicted}, lets the holder say so again`, async (tools) => {
+      const { server, release } = await fill(tools, 'allkeys-lru', 1.5e6);
+      await server.send('DEL', ...evicted);
+      const pipe = tools.pipeOf(1, { redis: server.url, connectTimeout: 1900 });
+      expect(await tryTask(pipe)).toBe('BagpipeWaitError');
       release();
-      await pipeOf(1).acquire();
-    },
-  );
+      await pipe.acquire();
+    });
+  }
 });

@@ -5,13 +5,11 @@
 const Bagpipe = require('../..');
 const { nameOf, never, sleep, until } = require('../support/helpers');
 const { now } = require('../support/peers');
-const { describeBackEnds } = require('../support/shared');
+const { describeBackEnds, tryTask } = require('../support/shared');
 
 const HOUR = 3_600_000;
 const EXPIRED = 'BagpipeWaitError';
 const REFUSED = 'TooMuchAsyncCallError';
-
-const tryTask = (pipe, options) => nameOf(pipe.add(() => 'ran', { maxWait: 0, ...options }));
 
 describeBackEnds(({ pipeOf }) => {
   test('under `maxWait: 0`, each task that a free pipe would start gets one attempt', async () => {
@@ -86,7 +84,11 @@ describeBackEnds(({ pipeOf }) => {
 
   test.each([
     ['window', { interval: HOUR }, { interval: HOUR + 1 }],
-    ['bucket', { interval: HOUR, burst: 100 }, { interval: HOUR, burst: 100, limit: 101 }],
+    [
+      'bucket',
+      { interval: HOUR, burst: 100, limit: 200 },
+      { interval: HOUR, burst: 100, limit: 201 },
+    ],
   ])('a refund goes to no %s that the rate has gained since the charge', async (_, old, next) => {
     const [rate, nextRate] = [old, next].map((part) => ({ limit: 100, counts: 'cost', ...part }));
     const pipe = pipeOf(9, { rate });
@@ -101,7 +103,11 @@ describeBackEnds(({ pipeOf }) => {
   });
 
   test('a refund reaches the window that the rate has kept, and not the one beside it', async () => {
-    const [kept, added] = [HOUR, 2 * HOUR].map((interval) => ({ limit: 9, interval, counts: 'cost' }));
+    const [kept, added] = [HOUR, 2 * HOUR].map((interval) => ({
+      limit: 9,
+      interval,
+      counts: 'cost',
+    }));
     const pipe = pipeOf(9, { rate: kept });
     const { setCost } = await pipe.acquire({ cost: 9 });
     await pipe.ready();

@@ -1,7 +1,7 @@
 'use strict';
 
 const { nameOf, sleep, until } = require('../support/helpers');
-const { COMMAND, SENTINEL } = require('../support/redis');
+const { COMMAND } = require('../support/redis');
 const { describeWith } = require('../support/requires');
 const { failureOf, useLimit } = require('../support/shared');
 const { startProcess, tasksOf, peak } = require('../support/peers');
@@ -80,7 +80,7 @@ describeWith([COMMAND], 'a cluster', () => {
   });
 });
 
-describeWith([COMMAND, SENTINEL], 'Sentinel', () => {
+describeWith([COMMAND], 'Sentinel', () => {
   let group;
   beforeAll(async () => void (group = await SentinelGroup.start({ password: 'p@ss' })));
   const state = useLimit(() => ({ redis: group.redis, ...PATIENT }));

@@ -9,26 +9,31 @@ const path = require('node:path');
 
 /** Set REDIS_SERVER to test another build, such as valkey-server. */
 const COMMAND = process.env.REDIS_SERVER ?? 'redis-server';
-const SENTINEL = COMMAND.replace(/server$/, 'sentinel');
+
+/** More builds to test, by their paths. `.ci/install-servers` prints such a list. */
+const OTHER_BUILDS = process.env.REDIS_BUILDS?.split('\n').filter(Boolean) ?? [];
 
 const isInstalled = (command) => !spawnSync(command, ['--version']).error;
 
-async function freePort() {
+async function freePort(maxPort = Infinity) {
   const server = net.createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
   await once(server.close(), 'close');
-  return port;
+  return port <= maxPort ? port : freePort(maxPort);
 }
 
 /** A real server on a free loopback port. It stores nothing unless it is told to. */
 class RedisServer {
   /** `argsFor(port)` gives more arguments. With `sentinel`, which is its configuration, it is one. */
-  static async start(argsFor = () => [], { sentinel, password } = {}) {
+  static async start(
+    argsFor = () => [],
+    { sentinel, password, command = COMMAND, env, maxPort } = {},
+  ) {
     // Another process can take the port between the look and the server's start.
     for (let attempt = 1; ; attempt++) {
       const [port, directory] = [
-        await freePort(),
+        await freePort(maxPort),
         fs.mkdtempSync(path.join(os.tmpdir(), 'bagpipe-redis-')),
       ];
       const file = path.join(directory, 'redis.conf');
@@ -37,8 +42,9 @@ class RedisServer {
         port,
         directory,
         password,
-        command: sentinel ? SENTINEL : COMMAND,
-        args: [file, '--dir', directory, ...argsFor(port)],
+        command,
+        env: { ...process.env, ...env },
+        args: [file, ...(sentinel ? ['--sentinel'] : []), '--dir', directory, ...argsFor(port)],
         url: `redis://127.0.0.1:${port}`,
       });
       try {
@@ -51,7 +57,7 @@ class RedisServer {
   }
 
   launch(moreArgs = []) {
-    this.process = spawn(this.command, [...this.args, ...moreArgs].map(String));
+    this.process = spawn(this.command, [...this.args, ...moreArgs].map(String), { env: this.env });
     this.exited = new Promise((resolve) => this.process.on('close', resolve));
     return new Promise((resolve, reject) => {
       let log = '';
@@ -99,4 +105,4 @@ class RedisServer {
   }
 }
 
-module.exports = { COMMAND, SENTINEL, RedisServer, freePort, isInstalled };
+module.exports = { COMMAND, OTHER_BUILDS, RedisServer, freePort, isInstalled };

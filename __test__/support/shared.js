@@ -1,6 +1,7 @@
 'use strict';
 
 const Bagpipe = require('../..');
+const { nameOf } = require('./helpers');
 const { startProcess, startThread, killPeers } = require('./peers');
 const { COMMAND, RedisServer } = require('./redis');
 const { describeWith } = require('./requires');
@@ -50,6 +51,33 @@ function describeBackEnds(suite) {
   );
 }
 
+/**
+ * A test with servers of its own, which runs beside the others in its file because it mostly waits. `body` gets
+ * `own`, which awaits a server or a proxy and stops it after the test, and `pipeOf(limit, shared, options)`.
+ */
+function scenario(title, body) {
+  test.concurrent(title, async () => {
+    const [pipes, owned] = [[], []];
+    const own = async (starting) => owned[owned.push(await starting) - 1];
+    const pipeOf = (limit, shared, options) => {
+      pipes.push(new Bagpipe(limit, { ...options, shared: { name: 'limit', ...shared } }));
+      return pipes.at(-1);
+    };
+    try {
+      await body({ own, pipeOf });
+    } finally {
+      await Promise.all(pipes.map((pipe) => pipe.shutdown({ timeout: 0 })));
+      await Promise.all(owned.map((each) => each.stop()));
+    }
+  });
+}
+
+/** Another spelling of an address. Pipes that use it have their own connection, as another process would. */
+const apart = (url, number) => `${url}${' '.repeat(number)}`;
+
+/** 'ran' if the pipe can start a task without waiting for another to end, and otherwise the error's name. */
+const tryTask = (pipe, options) => nameOf(pipe.add(() => 'ran', { maxWait: 0, ...options }));
+
 const failureOf = (promise) => promise.then(() => 'no failure', String);
 
-module.exports = { useLimit, useServer, describeBackEnds, failureOf };
+module.exports = { useLimit, useServer, describeBackEnds, scenario, apart, tryTask, failureOf };

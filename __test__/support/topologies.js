@@ -15,11 +15,28 @@ async function allSay(servers, command, pattern) {
 
 const isInSync = (replicas) => allSay(replicas, ['INFO', 'replication'], /master_link_status:up/);
 
-/** Three primaries, each with a replica. */
+/** A cluster of one node. It has every hash slot, or only those of `tags`. */
+async function startLoneNode(argsFor = () => [], { tags, ...options } = {}) {
+  const args = (port) => [
+    '--cluster-enabled',
+    'yes',
+    '--cluster-announce-ip',
+    '127.0.0.1',
+    ...argsFor(port),
+  ];
+  // Before Redis 7, the port of the bus cannot be chosen, and is 10,000 above the server's.
+  const node = await RedisServer.start(args, { ...options, maxPort: 55_535 });
+  const slots = tags?.map((tag) => node.send('CLUSTER', 'KEYSLOT', tag)) ?? Array(16_384).keys();
+  await node.send('CLUSTER', 'ADDSLOTS', ...(await Promise.all(slots)));
+  await until(() => allSay([node], ['CLUSTER', 'INFO'], /cluster_state:ok/));
+  return node;
+}
+
+/** Three primaries, and a replica for each unless `replicas` is 0. */
 class Cluster {
-  static async start({ args = () => [], ...options } = {}) {
+  static async start({ args = () => [], replicas = 3, ...options } = {}) {
     const nodes = [];
-    for (let count = 0; count < 6; count++) {
+    for (let count = 0; count < 3 + replicas; count++) {
       const busPort = await freePort();
       const own = [
         '--cluster-enabled',
@@ -59,7 +76,7 @@ class Cluster {
     return cluster;
   }
 
-  /** Resolves when every node is up, and knows of three primaries and three replicas. */
+  /** Resolves when every node is up, and knows of every primary and replica. */
   async settle() {
     const { nodes } = this;
     await until(async () => {
@@ -67,7 +84,8 @@ class Cluster {
         nodes.map((node) => node.send('CLUSTER', 'NODES').catch(() => '')),
       );
       const replicas = nodes.filter((_, index) => views[index].includes('myself,slave'));
-      const isWhole = (view) => view.match(/slave/g)?.length === 3 && !/fail|handshake/.test(view);
+      const isWhole = (view) =>
+        view.split('slave').length - 1 === nodes.length - 3 && !/fail|handshake/.test(view);
       return (
         views.every(isWhole) &&
         (await isInSync(replicas)) &&
@@ -176,4 +194,4 @@ class SentinelGroup {
   }
 }
 
-module.exports = { Cluster, SentinelGroup };
+module.exports = { Cluster, SentinelGroup, startLoneNode };

@@ -1,21 +1,23 @@
-//! The connection that all the pipes of a process use to one address. It is never repaired: after any doubt it
+//! The connection that all the pipes of a process use to one node. It is never repaired: after any doubt it
 //! is replaced, so that the grace is considered afresh and every pipe says again what it holds.
 
 use std::future;
-use std::time::Duration;
+use std::sync::Arc;
 
-use redis::{Cmd, Msg, PushInfo, PushKind};
+use parking_lot::Mutex;
+use redis::{InfoDict, Msg, PushInfo, PushKind, Script};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
-use tokio::time::timeout;
 
-use super::commands::Commands;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, Locator};
 use super::failure::{self, Failure};
-use super::grace::{Mark, is_unknown_script};
-use super::script::{RawReply, Reply, SOURCE};
-use super::sentinel;
+use super::grace::Mark;
+use super::node::Node;
+use super::observations::Observations;
+use super::script::SOURCE;
+use super::socket::Socket;
+use super::subscriptions::Subscriptions;
 
 #[derive(Clone, Debug)]
 pub enum Status {
@@ -25,106 +27,94 @@ pub enum Status {
 }
 
 pub struct Connection {
-    commands: Commands,
+    pub node: Node,
+    pub socket: Socket,
+    pub subscriptions: Arc<Subscriptions>,
+    pub observations: Arc<Mutex<Observations>>,
+    pub mark: Mark,
+    /// The hash of `mark.marked_script()`.
+    pub marked_hash: String,
+    pub has_info: bool,
     pub status: watch::Sender<Status>,
     supervisor: AbortHandle,
 }
 
 impl Connection {
-    /// `deliver` gets each message that is published on `channel`.
+    /// It lasts until the socket is closed or `replaced` resolves. `deliver` gets each message that is published.
     pub async fn open(
         endpoint: &Endpoint,
-        channel: &str,
+        node: Node,
+        observations: Arc<Mutex<Observations>>,
+        replaced: impl Future<Output = ()> + Send + 'static,
         deliver: impl Fn(&str) + Send + 'static,
     ) -> Result<Self, Failure> {
         let (sender, pushes) = unbounded_channel();
-        let mut watched = None;
-        let commands = match endpoint {
-            Endpoint::Server(client) => Commands::to_server(client, sender).await?,
-            Endpoint::Cluster(cluster) => Commands::to_cluster(&cluster.client()?, sender).await?,
-            Endpoint::Sentinels(sentinels) => {
-                let mut lookup = sentinels.client()?;
-                let client = lookup.async_get_client().await?;
-                watched = Some((
-                    lookup,
-                    sentinels.primary.clone(),
-                    client.get_connection_info().addr().clone(),
-                ));
-                Commands::to_server(&client, sender).await?
-            }
-        };
-        let (subscribed, primaries) =
-            tokio::join!(commands.subscribe(channel), commands.primaries());
-        let (addresses, primaries): (Vec<_>, Vec<_>) = primaries?.into_iter().unzip();
-        if let Endpoint::Cluster(cluster) = endpoint {
-            cluster.remember(addresses.iter().map(String::as_str));
-        }
-        let mode = primaries
-            .first()
-            .and_then(|info| info.get::<String>("redis_mode").or(info.get("server_mode")));
-        match (endpoint, mode.as_deref()) {
-            (Endpoint::Server(_), Some("cluster")) => Err(Failure::incurable(failure::IS_CLUSTER))?,
+        let inner = endpoint.dialer.dial(&node, Some(sender)).await?;
+        let socket = Socket { inner, is_asking: false };
+        let (info, clock_offset) = tokio::try_join!(socket.info(), socket.clock_offset())?;
+        let info = InfoDict::new(&info);
+        let mode = info.get::<String>("redis_mode").or(info.get("server_mode"));
+        match (&endpoint.locator, mode.as_deref()) {
+            (Locator::Server(_), Some("cluster")) => Err(Failure::incurable(failure::IS_CLUSTER))?,
             (_, Some("sentinel")) => Err(Failure::incurable(failure::IS_SENTINEL))?,
-            _ => subscribed?,
+            _ => observations.lock().note_info(&info),
         }
-        let mark = Mark::of(&primaries);
-        let is_ready = mark.is_set(&commands).await?;
+        let mark = Mark::new(&info, clock_offset);
+        // Behind a proxy, the mark may be found on another shard than the one that was replaced.
+        let trusts_mark = !observations.lock().is_suspect;
+        let is_ready = mark.is_set(&socket).await? && trusts_mark;
         if !is_ready {
-            commands.load_script(SOURCE).await?;
+            socket.load_script(SOURCE).await?;
         }
 
         let status = watch::Sender::new(if is_ready { Status::Ready } else { Status::InGrace });
-        let (own_status, own_commands) = (status.clone(), commands.clone());
-        let supervisor = tokio::spawn(async move {
-            let grace = async {
+        let (subscriptions, unsubscribing) = Subscriptions::new(socket.clone());
+        let grace = {
+            let (mark, socket) = (mark.clone(), socket.clone());
+            let (status, observations) = (status.clone(), Arc::clone(&observations));
+            async move {
                 if !is_ready {
-                    mark.wait_and_set(&own_commands).await?;
-                    change(&own_status, Status::Ready);
-                }
-                if let Some((lookup, name, primary)) = watched {
-                    sentinel::until_replaced(lookup, &name, &primary).await;
-                    return Err(Failure::of_connection("Sentinel has chosen another primary"));
+                    mark.wait_and_set(&socket, trusts_mark).await?;
+                    if change(&status, Status::Ready) {
+                        observations.lock().is_suspect = false;
+                    }
                 }
                 future::pending::<Result<(), _>>().await
-            };
+            }
+        };
+        let own_status = status.clone();
+        let supervisor = tokio::spawn(async move {
             let failure = tokio::select! {
                 Err(failure) = grace => failure,
-                () = receive(pushes, deliver) => Failure::of_connection("the connection was closed"),
+                () = replaced => Failure::of_connection("Sentinel has chosen another primary"),
+                () = receive(pushes, deliver) => Failure::of_connection(failure::IS_CLOSED),
+                () = unsubscribing => Failure::of_connection(failure::IS_CLOSED),
             };
             change(&own_status, Status::Ended(failure));
         });
-        Ok(Self { commands, status, supervisor: supervisor.abort_handle() })
+        Ok(Self {
+            node,
+            socket,
+            subscriptions,
+            observations,
+            marked_hash: Script::new(&mark.marked_script()).get_hash().into(),
+            mark,
+            has_info: !info.is_empty(),
+            status,
+            supervisor: supervisor.abort_handle(),
+        })
     }
 
-    pub fn has_ended(&self) -> bool {
-        matches!(*self.status.borrow(), Status::Ended(_))
+    pub fn end(&self, failure: Failure) {
+        change(&self.status, Status::Ended(failure));
     }
 
-    /// Runs the script.
-    pub async fn call(&self, call: &Cmd, patience: Duration) -> Result<Reply, Failure> {
-        let outcome = timeout(patience, self.call_or_load(call)).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(Failure::of_connection(failure::TIMED_OUT)));
-        if let Err(failure) = outcome.as_ref().map_err(Clone::clone)
-            && failure.ends_connection
-        {
-            change(&self.status, Status::Ended(failure));
-        }
-        // A cluster client may have taken the call to a new primary by itself.
+    /// Why it has ended, if it has.
+    pub fn check(&self) -> Result<(), Failure> {
         match &*self.status.borrow() {
             Status::Ended(failure) => Err(failure.clone()),
-            _ => outcome,
+            _ => Ok(()),
         }
-    }
-
-    async fn call_or_load(&self, call: &Cmd) -> Result<Reply, Failure> {
-        let reply: RawReply = match self.commands.query(call).await {
-            Err(error) if is_unknown_script(&error) => {
-                self.commands.load_script(SOURCE).await?;
-                self.commands.query(call).await?
-            }
-            outcome => outcome?,
-        };
-        Reply::parse(reply).ok_or_else(|| Failure::of_connection("the reply is not the script's"))
     }
 }
 
@@ -134,18 +124,18 @@ impl Drop for Connection {
     }
 }
 
-/// One that has ended stays so.
-fn change(status: &watch::Sender<Status>, new: Status) {
+/// Returns false if the connection has ended, since it then stays so.
+fn change(status: &watch::Sender<Status>, new: Status) -> bool {
     status.send_if_modified(|old| {
         let is_open = !matches!(old, Status::Ended(_));
         if is_open {
             *old = new;
         }
         is_open
-    });
+    })
 }
 
-/// Returns when a socket is closed.
+/// Returns when the socket is closed.
 async fn receive(mut pushes: UnboundedReceiver<PushInfo>, deliver: impl Fn(&str)) {
     while let Some(push) = pushes.recv().await.filter(|push| push.kind != PushKind::Disconnection) {
         if let Some(text) =

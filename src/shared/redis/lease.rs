@@ -93,10 +93,10 @@ impl LeaseState {
         }
     }
 
-    pub fn leave(&mut self) {
+    pub fn leave(&mut self, patience: Duration) {
         self.request.claim = Claim::default();
         if (self.is_connected || self.is_syncing || self.is_pausing()) && !self.has_left {
-            self.departure = Some(Departure::begin());
+            self.departure = Some(Departure::begin(Instant::now() + patience));
         }
         (self.is_connection_awaited, self.is_closing, self.has_left) = (false, true, true);
     }

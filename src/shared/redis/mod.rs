@@ -2,24 +2,31 @@
 //!
 //! The JavaScript thread only changes a `LeaseState`. A `Session` on another thread keeps the server up to
 //! date with it, renews the lease, and writes the server's grants back. The sessions of a process
-//! share one `Connection` to each `Server`.
+//! share a `Server` for each address, which has one `Connection` to each node that they need.
 
-mod commands;
+mod cluster;
 mod connection;
 mod departure;
 mod endpoint;
 mod failure;
 mod grace;
+mod hash_slot;
 mod lease;
+mod node;
+mod observations;
+mod route;
 mod script;
 mod sentinel;
 mod server;
 mod session;
+mod socket;
+mod subscriptions;
 mod tls;
 
 use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Builder;
@@ -36,6 +43,11 @@ use session::{Session, SharedState};
 pub use tls::trust_by_default;
 
 static NETWORK: Reactor = Reactor::new("bagpipe-redis", Builder::enable_all);
+
+/// How long a process that exits waits for the server to take its slots back.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+/// The same for a pipe that was dropped before, as it is when its shutdown has run out of time.
+const DROP_PATIENCE: Duration = Duration::from_millis(200);
 
 pub struct Membership {
     shared: Arc<SharedState>,
@@ -59,14 +71,19 @@ impl Membership {
         Ok(Self { shared, has_session: false, must_notify_session: false })
     }
 
+    fn leave_within(&self, patience: Duration) {
+        self.shared.state.lock().leave(patience);
+        self.shared.changed.notify_one();
+    }
+
     fn update(&mut self, change: impl FnOnce(&mut LeaseState)) {
         let mut state = self.shared.state.lock();
         change(&mut state);
         if self.has_session {
             let has_work = state.needs_sync() || state.is_closing;
             if has_work {
-                // The session is told on the wake that this brings, when the present turn of the event
-                // loop is over. All the tasks that end in one turn then share one call to the server.
+                // The session is told on the wake that this brings, when this iteration of the event
+                // loop is over. All the tasks that end in one iteration then share one call to the server.
                 self.must_notify_session = true;
                 self.shared.waker.wake_by_ref();
             }
@@ -118,8 +135,7 @@ impl Backend for Membership {
     }
 
     fn leave(&mut self) {
-        self.shared.state.lock().leave();
-        self.shared.changed.notify_one();
+        self.leave_within(EXIT_PATIENCE);
     }
 
     fn is_busy(&self) -> bool {
@@ -129,6 +145,6 @@ impl Backend for Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.leave();
+        self.leave_within(DROP_PATIENCE);
     }
 }

@@ -4,10 +4,11 @@
 //! waits for, it waits in `watching`, so that no wait can hide the end of a lease or of a timeout.
 
 use std::future;
+use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bagpipe_core::sharing::{Request, micros};
 use bagpipe_core::{Arrival, Span};
@@ -15,12 +16,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{sleep, sleep_until};
 
-use super::connection::{Connection, Status};
-use super::endpoint::MAX_ATTEMPT;
-use super::failure::{self, Failure};
+use super::connection::Status;
+use super::failure::{self, Failure, Redirect};
 use super::lease::LeaseState;
-use super::script::{Caller, Envelope, Message, Reply};
-use super::server::{Inbox, Server};
+use super::node::MAX_ATTEMPT;
+use super::route::Route;
+use super::script::{Caller, Envelope, GRACE, Message, Reply};
+use super::server::{Hint, Inbox, Server};
 use crate::shared::backend::Event;
 
 /// Even a long lease is renewed this often, so that a server which has lost it relearns it within its grace.
@@ -44,12 +46,15 @@ pub struct SharedState {
 
 pub struct Session {
     shared: Arc<SharedState>,
-    caller: Caller,
+    caller: Arc<Caller>,
     inbox: Inbox,
     envelope: Envelope,
     /// Since when somebody has waited for a server that is of no use.
     away_since: Option<Instant>,
+    /// Why the server has been of no use since its last good reply.
     last_cause: Option<String>,
+    /// When the last call that was answered was sent. Unlike an `Instant`, it counts a machine's sleep.
+    renewed_at: SystemTime,
     backoff: Duration,
     next_sync: Option<Instant>,
 }
@@ -60,26 +65,36 @@ impl Session {
         let (envelope, away_since, last_cause, next_sync) = Default::default();
         Self {
             shared,
-            caller,
+            caller: Arc::new(caller),
             inbox,
             envelope,
             away_since,
             last_cause,
+            renewed_at: SystemTime::now(),
             backoff: FIRST_BACKOFF,
             next_sync,
         }
     }
 
     pub async fn run(mut self) {
+        let mut hint = Hint::None;
         while self.until_needed().await {
-            let shared = Arc::clone(&self.shared);
-            let connection = self.watching(shared.server.connect()).await;
-            let outcome = match &connection {
-                Ok(connection) => self.serve(connection).await,
+            let (shared, caller) = (Arc::clone(&self.shared), Arc::clone(&self.caller));
+            // Boxed, or each session would be as large as an attempt to connect.
+            let route =
+                self.watching(Box::pin(shared.server.route(&caller, mem::take(&mut hint)))).await;
+            let outcome = match &route {
+                Ok(route) => self.serve(route).await,
                 Err(failure) => Err(failure.clone()),
             };
             self.note_end(outcome.as_ref().err());
-            if let Err(Failure { cause, .. }) = outcome {
+            if let Err(Failure { cause, redirect, .. }) = outcome {
+                hint = match (&route, redirect) {
+                    (Ok(route), Some(Redirect::Ask(host, port))) => {
+                        Hint::Importing(route.connection.node.announce(&host, port))
+                    }
+                    _ => Hint::Doubt,
+                };
                 self.last_cause = Some(cause);
                 self.watching(sleep(self.backoff.mul_f64(0.5 + fastrand::f64() / 2.0))).await;
                 self.backoff = (self.backoff * 2).min(MAX_BACKOFF);
@@ -95,8 +110,14 @@ impl Session {
             Some(failure) if failure.is_incurable && state.is_awaited() => {
                 state.fail(self.shared.server.describe(&failure.cause))
             }
-            Some(_) => state.denied = state.request.claim.asker,
-            None => {}
+            // A socket that was closed, or keys that have moved, are no answer until a second try has failed.
+            Some(failure)
+                if failure.is_timeout()
+                    || (self.last_cause.is_some() && failure.redirect.is_none()) =>
+            {
+                state.denied = state.request.claim.asker
+            }
+            _ => {}
         }
         self.shared.waker.wake_by_ref();
     }
@@ -121,8 +142,8 @@ impl Session {
     }
 
     /// Returns without an error when the pipe lets go of the connection.
-    async fn serve(&mut self, connection: &Connection) -> Result<(), Failure> {
-        let (shared, mut status) = (Arc::clone(&self.shared), connection.status.subscribe());
+    async fn serve(&mut self, route: &Route) -> Result<(), Failure> {
+        let (shared, mut status) = (Arc::clone(&self.shared), route.connection.status.subscribe());
         self.next_sync = Some(Instant::now());
         loop {
             let is_in_grace = match &*status.borrow_and_update() {
@@ -137,7 +158,7 @@ impl Session {
                 || is_in_grace != self.envelope.is_in_grace;
             if needs_sync || is_due || (may_close && self.envelope.last_expiry > 0.0) {
                 self.envelope.is_in_grace = is_in_grace;
-                self.sync(connection).await?;
+                self.sync(route).await?;
             } else if may_close {
                 return Ok(());
             } else {
@@ -152,25 +173,32 @@ impl Session {
         }
     }
 
-    async fn sync(&mut self, connection: &Connection) -> Result<(), Failure> {
+    async fn sync(&mut self, route: &Route) -> Result<(), Failure> {
         // If the process was suspended past its lease, report the loss before renewing.
         self.check_deadlines();
-        let request = {
+        let mut request = {
             let mut state = self.shared.state.lock();
             Request {
                 lease: if state.has_left { 0.0 } else { micros(self.shared.lease) },
                 ..state.begin_sync()
             }
         };
+        if self.envelope.is_in_grace {
+            // Out of the queue, it cannot be granted a slot by a process that has yet to doubt the server.
+            request.claim.wanted = 0;
+        }
         self.envelope.serial += 1;
-        let (call, sent) = (self.caller.call(&request, self.envelope), Instant::now());
+        let (caller, envelope) = (Arc::clone(&self.caller), self.envelope);
+        self.envelope.was_answered = false;
+        let (sent, sent_at) = (Instant::now(), SystemTime::now());
         let patience = Duration::from(self.shared.lease / 3).clamp(MAX_HOLDER_GAP, MAX_ATTEMPT);
-        let reply = self.watching(connection.call(&call, patience)).await?;
+        let reply = self.watching(route.call(&caller, &request, envelope, patience)).await?;
         self.check_deadlines();
         if request.claim.wanted > 0 && sent.elapsed() >= self.shared.lease.into() {
             return Err(Failure::of_call(failure::OUTLASTS_LEASE));
         }
         self.accept(&request, &reply, sent);
+        (self.envelope.was_answered, self.renewed_at) = (true, sent_at);
         // A pipe that syncs without a break would otherwise never empty its inbox.
         while let Ok(message) = self.inbox.messages.try_recv() {
             self.receive(message);
@@ -191,15 +219,22 @@ impl Session {
             (has_record || reply.is_in_grace).then(|| sent + gap.min(due_in(&reply.message)));
         self.backoff = FIRST_BACKOFF;
         if reply.is_in_grace && reply.may_be_evicted {
-            self.last_cause = Some(failure::IS_EVICTING.into());
+            // One grace is no fault. The server is of no use if it evicts the keys again and again.
+            if self.last_cause.replace(failure::IS_EVICTING.into()).is_none() {
+                self.away_since = Some(Instant::now() + GRACE);
+            }
         } else {
             (self.away_since, self.last_cause) = (None, None);
         }
 
         let mut state = self.shared.state.lock();
         state.is_in_grace = reply.is_in_grace || self.envelope.is_in_grace;
-        // The server can see a lapse that this machine's clock has slept through.
-        let is_lost = reply.has_lapsed && self.envelope.last_expiry > 0.0 && state.holds_slots();
+        // A lapse that only the server has seen means that this machine has slept, or that the server's clock
+        // has stepped. After a step the slots are kept, unless others have them by now.
+        let has_slept =
+            self.renewed_at.elapsed().is_ok_and(|span| span >= self.shared.lease.into());
+        let has_lapsed = reply.has_lapsed && self.envelope.last_expiry > 0.0;
+        let is_lost = has_lapsed && (has_slept || reply.is_over_limit) && state.holds_slots();
         let is_ready = state.is_connection_awaited && !state.is_in_grace;
         for (event, is_so) in [(Event::LeaseLost, is_lost), (Event::Connected, is_ready)] {
             if is_so {

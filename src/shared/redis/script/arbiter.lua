@@ -77,7 +77,7 @@ local function first_expiry()
 end
 
 local function notice(member)
-  return string.format('%d %d %d %.17g %d %d %d', member.serial, member.granted_slots, member.granted_starts,
+  return string.format('%.0f %.0f %.0f %.17g %.0f %.0f %.0f', member.serial, member.granted_slots, member.granted_starts,
     member.granted_cost, member.turn, member.due, now)
 end
 
@@ -124,11 +124,11 @@ local function room_for(member, waiting, closed_until)
 end
 
 local function grant(id, member, count, waiting)
-  local old, before, cost = footprint(id, member), member.granted_cost, count * member.cost
+  local old, before, cost = footprint(id, member), member.granted_cost, float(count) * member.cost
   member.granted_slots = (member.granted_slots + count * member.weight) % WRAP
   member.granted_starts, member.granted_cost = member.granted_starts + count, before + cost
   if member.granted_cost - before < cost then member.granted_cost = member.granted_cost * (1 + 2 ^ -52) end
-  member.place, member.turn = 0, math.max(math.min(math.floor(MAX_TURN * member.capacity / waiting), MAX_TURN), MIN_TURN)
+  member.place, member.turn = 0, math.max(math.min(math.floor(MAX_TURN * float(member.capacity) / waiting), MAX_TURN), MIN_TURN)
   replace(id, old, member)
   tell(id, member)
 end
@@ -165,6 +165,13 @@ local function serve(own)
   end
 end
 
+-- Whether the server has forgotten a call that it answered, as a replica has that was promoted too soon.
+local function has_forgotten(old)
+  if not request.was_answered then return false end
+  if old then return old.serial < request.member.serial - 1 end
+  return request.last_expiry > now
+end
+
 -- Stores the caller's request, serves the queue, and returns the caller's member.
 local function sync()
   local id, own, lease, usage = request.id, request.member, request.lease, request.usage
@@ -180,8 +187,10 @@ local function sync()
     remove_lapsed(id, old)
     old = nil
   end
-  -- A cluster client may send a request twice, and one on a connection that was given up may come late.
+  -- A request on a connection that was given up may come late.
   if old and old.serial >= own.serial then return old end
+  if has_forgotten(old) then begin_grace() end
+  if request.is_in_grace then state.born = math.max(state.born, now) end
   import_v1_starts(own.meters)
   if old and old.signature ~= own.signature then date_owed(old, own.meters) end
   charge_all(own.meters, {}, usage.starts, usage.cost)
@@ -190,7 +199,7 @@ local function sync()
   if usage.pause > 0 then state.paused_until = math.max(state.paused_until, now + usage.pause) end
   for _, meter in ipairs(own.meters) do state.longest_interval = math.max(state.longest_interval, meter.interval) end
 
-  if old and old.granted_starts > own.granted_starts then
+  if old and old.granted_starts > own.granted_starts and not request.is_in_grace then
     own.granted_slots, own.granted_starts, own.granted_cost = old.granted_slots, old.granted_starts, old.granted_cost
   end
   own.place, own.turn = old and old.place or 0, old and old.turn or 0

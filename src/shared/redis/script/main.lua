@@ -1,8 +1,9 @@
 -- The last part of the script: carries out the request, and saves the state.
 
--- On a server that evicts, a missing state costs a grace, so an unused one is kept for longer.
-local LINGER = state.may_be_evicted and 60e6 or 1e6
+-- Where a missing state costs a grace or two more round trips, an unused one is kept for longer.
+local LINGER = (state.may_be_evicted or state.is_costly_to_miss) and 60e6 or 1e6
 
+check_clock()
 local own = sync()
 local is_in_grace = state.grace_until > now
 if is_in_grace then own.due = math.min(own.due, state.grace_until) end
@@ -14,11 +15,18 @@ local needed_until = math.max(owed_until, state.paused_until, math.max(state.gra
 for _, tally in pairs(state.tallies) do needed_until = math.max(needed_until, tally.blank_at) end
 redis.call('HSET', records, 'state', cmsgpack.pack(state))
 for _, key in ipairs({ records, index }) do
-  redis.call('PEXPIREAT', key, string.format('%d', math.min(needed_until, NEVER) / 1000 + 1))
+  redis.call('PEXPIREAT', key, whole(math.floor(math.min(needed_until, NEVER) / 1000) + 1))
 end
 
--- Last, so that a user who may not publish leaves the state whole. The first 16 characters of an id name its process.
-for _, message in ipairs(messages) do redis.call('PUBLISH', request.channels .. message:sub(1, 16), message) end
+-- The first 16 characters of an id name its channel. Older processes have channels in other hash slots, where some
+-- services let only the caller publish.
+local unpublished = {}
+for _, message in ipairs(messages) do
+  local outcome = redis.pcall('PUBLISH', request.channels .. message:sub(1, 16), message)
+  if type(outcome) == 'table' then unpublished[#unpublished + 1] = message end
+end
 
+local function flag(is_so) return is_so and 1 or 0 end
 local has_lapsed = request.last_expiry > 0 and request.last_expiry <= now
-return { notice(own), has_lapsed and 1 or 0, is_in_grace and 1 or 0, state.may_be_evicted and 1 or 0 }
+local is_over_limit = state.slots > own.capacity
+return { notice(own), flag(has_lapsed), flag(is_over_limit), flag(is_in_grace), flag(state.may_be_evicted), unpublished }

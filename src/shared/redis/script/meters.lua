@@ -7,7 +7,7 @@ local function log_of(label) return 'w' .. label .. '|' end
 -- The time and the amount of an entry.
 local function read_entry(log, entry) return tonumber(entry:sub(#log + 1, #log + 16)), tonumber(entry:sub(#log + 33)) end
 
-local function refill_time(meter, amount) return amount * meter.interval / meter.limit end
+local function refill_time(meter, amount) return float(amount) * meter.interval / meter.limit end
 
 local function size_of(meter) return meter.burst > 0 and meter.burst or meter.limit end
 
@@ -27,7 +27,7 @@ end
 
 local function record(meter, tally, time, amount)
   state.last_entry = state.last_entry + 1
-  local entry = string.format('%s%016d%016d%.17g', log_of(meter.label), time, state.last_entry, amount)
+  local entry = log_of(meter.label) .. digits(time) .. digits(state.last_entry) .. string.format('%.17g', amount)
   redis.call('ZADD', index, 0, entry)
   tally.sum = tally.sum + amount
 end

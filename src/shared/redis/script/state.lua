@@ -7,19 +7,38 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1e6 + clock[2]
 local NEVER = 2 ^ 53
 
--- Every score in the index is 0, so it sorts by text, and a number in it has 16 digits.
-local function digits(number) return string.format('%016d', number) end
+-- Numbers are formatted as floats throughout. `%d` overflows on a 32-bit build, and refuses a fraction in Lua 5.4.
+local function whole(number) return string.format('%.0f', number) end
 
--- Whether a state that is missing may have been evicted, and is not just unused.
-local function is_evicting()
-  local info = redis.pcall('INFO', 'memory')
-  if type(info) ~= 'string' or info:find('maxmemory_policy:noeviction', 1, true) then return false end
-  local most = tonumber(info:match('\nmaxmemory:(%d+)') or 0)
-  return most > 0 and tonumber(info:match('\nused_memory:(%d+)')) > 0.9 * most
+-- In Lua 5.4, a whole number may be an integer, whose product wraps around.
+local function float(number) return number + 0.0 end
+
+-- Every score in the index is 0, so it sorts by text, and a number in it has 16 digits.
+local function digits(number) return string.format('%016.0f', number) end
+
+local function info(section)
+  local text = request.info or redis.pcall('INFO', section)
+  return type(text) == 'string' and text
 end
 
+-- Whether a state that is missing may have been evicted, and is not just unused. It is nil if the server refuses
+-- `INFO` in a script.
+local function is_evicting()
+  local memory = info('memory')
+  if not memory then return nil end
+  if memory:find('maxmemory_policy:noeviction', 1, true) then return false end
+  local function field(text, name) return tonumber(text:match('\n' .. name .. ':(%d+)') or 0) end
+  local most = field(memory, 'maxmemory')
+  if most > 0 and field(memory, 'used_memory') > 0.9 * most then return true end
+  return field(info('stats') or '', 'evicted_keys') ~= request.evicted_keys
+end
+
+local found = redis.call('EXISTS', records, index)
+local may_be_evicted = found < 2 and is_evicting()
+-- The caller asks for `INFO` itself, and calls again.
+if may_be_evicted == nil then return false end
+
 local function load_state()
-  local found = redis.call('EXISTS', records, index)
   -- A full server refuses a script only at its first write, and only if that can take memory.
   redis.call('ZADD', index, 0, '')
   if found == 2 then return cmsgpack.unpack(redis.call('HGET', records, 'state')) end
@@ -27,13 +46,14 @@ local function load_state()
     redis.call('DEL', records, index)
     redis.call('ZADD', index, 0, '')
   end
-  local may_be_evicted = is_evicting()
   local is_lost = may_be_evicted or found == 1 or request.last_expiry > now
   return {
+    -- Charges from before then may be missing.
     born = now,
     -- Until then nothing is granted, so that those who hold slots can say so again.
     grace_until = is_lost and now + request.grace or 0,
     may_be_evicted = may_be_evicted,
+    is_costly_to_miss = (request.info or '') ~= '',
     paused_until = 0,
     last_lease = 0,
     longest_interval = 0,
@@ -49,3 +69,7 @@ local function load_state()
 end
 
 local state = load_state()
+
+local function begin_grace()
+  state.born, state.grace_until = math.max(state.born, now), math.max(state.grace_until, now + request.grace)
+end

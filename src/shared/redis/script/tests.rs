@@ -8,7 +8,7 @@ use std::{env, fs, process, thread};
 use bagpipe_core::sharing::{Arbiter, Claim, Limits, Meter, Notice, Refund, Request, Usage};
 use fastrand::Rng;
 
-use super::{Caller, Envelope, Message, RawReply, Reply, SOURCE};
+use super::{Caller, Envelope, Expected, Message, RawReply, Reply, SOURCE};
 
 /// Gives the script the case's clock, and returns what it publishes and how many commands it ran.
 const HARNESS: &str = "
@@ -90,11 +90,9 @@ impl<'a> Fleet<'a> {
 
         self.serial += 1;
         let envelope = Envelope { serial: self.serial, ..Envelope::default() };
-        let mut call = Caller::new(&self.name, format!("{id:017}"), true).call_of(
-            &self.server.hash,
-            request,
-            envelope,
-        );
+        let caller = Caller::new(&self.name, 0, id as u64, true);
+        let caller = Caller { id: format!("{id:017}"), ..caller };
+        let mut call = caller.call(&self.server.hash, request, envelope, Expected::default(), None);
         let (reply, published, commands): (RawReply, Vec<String>, u32) =
             call.arg(self.now as u64).query(&mut self.server.connection).unwrap();
         let others = published.iter().map(|text| Message::parse_published(text).unwrap());
