@@ -81,6 +81,22 @@ describeWith([COMMAND], 'a server that loses keys', () => {
     expect(await tryTask(first)).toBe('BagpipeWaitError');
   });
 
+  scenario('tells a holder whose slot it has given to another', async ({ own, pipeOf }) => {
+    const server = await own(RedisServer.start());
+    const proxy = await own(DelayingProxy.start(server.port));
+    const { signal } = await pipeOf(1, {
+      redis: proxy.url,
+      ...PATIENT,
+      lease: 3_600_000,
+    }).acquire();
+    proxy.cut();
+    await server.send('FLUSHALL');
+    await pipeOf(1, { redis: server.url }).acquire();
+    proxy.mend();
+    await until(() => signal.aborted);
+    expect(signal.reason.name).toBe('BagpipeLeaseError');
+  });
+
   /** One pipe holds the only slot, and then `maxmemory` is set to what is used, plus `spare` bytes. */
   async function fill({ own, pipeOf }, policy, spare) {
     const server = await own(RedisServer.start(() => ['--enable-debug-command', 'local']));

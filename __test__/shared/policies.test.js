@@ -102,6 +102,16 @@ describeBackEnds(({ pipeOf }) => {
     expect(await tryTask(pipe, { cost: 50 })).toBe('ran');
   });
 
+  test('a refund for a charge that a bucket has got back by itself frees nothing', async () => {
+    // The bucket fills in 500 ms, and the window is never reached.
+    const pipe = pipeOf(9, { rate: { limit: 2000, interval: 10_000, burst: 100, counts: 'cost' } });
+    const { setCost } = await pipe.acquire({ cost: 100 });
+    await pipe.ready().then(() => sleep(510));
+    const started = await pipe.add(now, { cost: 100 });
+    setCost(0);
+    expect((await pipe.add(now, { cost: 100 })) - started).toBeGreaterThanOrEqual(500);
+  });
+
   test('a refund reaches the window that the rate has kept, and not the one beside it', async () => {
     const [kept, added] = [HOUR, 2 * HOUR].map((interval) => ({
       limit: 9,

@@ -230,11 +230,12 @@ impl Session {
         let mut state = self.shared.state.lock();
         state.is_in_grace = reply.is_in_grace || self.envelope.is_in_grace;
         // A lapse that only the server has seen means that this machine has slept, or that the server's clock
-        // has stepped. After a step the slots are kept, unless others have them by now.
+        // has stepped. Only the first is a loss in itself.
         let has_slept =
             self.renewed_at.elapsed().is_ok_and(|span| span >= self.shared.lease.into());
-        let has_lapsed = reply.has_lapsed && self.envelope.last_expiry > 0.0;
-        let is_lost = has_lapsed && (has_slept || reply.is_over_limit) && state.holds_slots();
+        let is_lost = (reply.has_lapsed && has_slept) || reply.is_displaced;
+        // A lapse that this machine has seen too was reported then.
+        let is_lost = is_lost && self.envelope.last_expiry > 0.0 && state.holds_slots();
         let is_ready = state.is_connection_awaited && !state.is_in_grace;
         for (event, is_so) in [(Event::LeaseLost, is_lost), (Event::Connected, is_ready)] {
             if is_so {

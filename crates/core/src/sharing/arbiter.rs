@@ -214,7 +214,9 @@ impl Arbiter {
 
     fn remove(&mut self, id: Id) -> Option<Member> {
         let member = self.members.remove(&id)?;
-        self.queue.remove(member.signature, member.place);
+        if member.place > 0 {
+            self.queue.remove(member.signature, member.place);
+        }
         self.leases.remove(&(member.expiry.to_bits(), id));
         self.load = self.load - member.load();
         if self.load.starts == 0 {

@@ -40,12 +40,17 @@ pub struct Tally {
     sum: f64,
     /// When the window is empty, or the bucket is full.
     pub blank_at: f64,
+    /// For a bucket, the last time that it was full.
+    full_at: f64,
 }
 
 impl Tally {
     pub fn charge(&mut self, meter: &Meter, amount: f64, now: f64) {
         if meter.burst > 0.0 {
-            self.blank_at = self.blank_at.max(now) + meter.refill_time(amount);
+            if self.blank_at <= now {
+                (self.blank_at, self.full_at) = (now, now);
+            }
+            self.blank_at += meter.refill_time(amount);
         } else {
             self.forget_old(meter, now);
             self.record(now, amount);
@@ -55,7 +60,10 @@ impl Tally {
 
     pub fn refund(&mut self, meter: &Meter, Refund { granted_at, cost }: Refund, now: f64) {
         if meter.burst > 0.0 {
-            self.blank_at -= meter.refill_time(cost);
+            // A bucket that was full this long after the grant has already got the charge back by itself.
+            if granted_at + meter.refill_time(cost) > self.full_at {
+                self.blank_at -= meter.refill_time(cost);
+            }
         } else if granted_at + meter.interval > now {
             self.record(granted_at, -cost);
         }

@@ -54,15 +54,16 @@ impl Waiters {
 
     /// Whether at least `count` pipes are ahead of this place.
     pub fn is_behind(&self, place: Place, count: usize) -> bool {
-        let ahead = self.heads.range(..place).flat_map(|(_, &(signature, _))| {
+        let ahead_among = |(_, &(signature, _))| {
             self.equals(signature).take_while(move |&(other, _)| other < place)
-        });
-        count <= self.len() && ahead.take(count).count() == count
+        };
+        count <= self.len()
+            && self.heads.range(..place).flat_map(ahead_among).take(count).count() == count
     }
 
     fn equals(&self, signature: Signature) -> impl Iterator<Item = (Place, Id)> {
-        self.all
-            .range((signature, 0)..=(signature, Place::MAX))
-            .map(|(&(_, place), &id)| (place, id))
+        let from_first = self.all.range((signature, 0)..);
+        from_first
+            .map_while(move |(&(other, place), &id)| (other == signature).then_some((place, id)))
     }
 }

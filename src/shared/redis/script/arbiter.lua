@@ -77,8 +77,8 @@ local function first_expiry()
 end
 
 local function notice(member)
-  return string.format('%.0f %.0f %.0f %.17g %.0f %.0f %.0f', member.serial, member.granted_slots, member.granted_starts,
-    member.granted_cost, member.turn, member.due, now)
+  return string.format('%.0f %.0f %.0f %.17g %.0f %s %s', member.serial, member.granted_slots, member.granted_starts,
+    member.granted_cost, member.turn, digits(member.due), digits(now))
 end
 
 local messages = {}
@@ -172,7 +172,8 @@ local function has_forgotten(old)
   return request.last_expiry > now
 end
 
--- Stores the caller's request, serves the queue, and returns the caller's member.
+-- Stores the caller's request, serves the queue, and returns the caller's member. It also returns whether
+-- others may have been granted the caller's slots, since its record was gone and there was no grace.
 local function sync()
   local id, own, lease, usage = request.id, request.member, request.lease, request.usage
   forget_blank_tallies()
@@ -189,6 +190,7 @@ local function sync()
   end
   -- A request on a connection that was given up may come late.
   if old and old.serial >= own.serial then return old end
+  local was_uncounted = not old and request.last_expiry > 0 and not request.is_in_grace and state.grace_until <= now
   if has_forgotten(old) then begin_grace() end
   if request.is_in_grace then state.born = math.max(state.born, now) end
   import_v1_starts(own.meters)
@@ -212,5 +214,5 @@ local function sync()
   if own.place > 0 then
     remind(id, own, math.max(expiry > now and expiry or first_expiry(), now + math.min(math.floor(lease / 10), MAX_LATENESS)))
   end
-  return own
+  return own, was_uncounted
 end

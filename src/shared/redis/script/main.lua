@@ -4,7 +4,7 @@
 local LINGER = (state.may_be_evicted or state.is_costly_to_miss) and 60e6 or 1e6
 
 check_clock()
-local own = sync()
+local own, was_uncounted = sync()
 local is_in_grace = state.grace_until > now
 if is_in_grace then own.due = math.min(own.due, state.grace_until) end
 
@@ -14,9 +14,9 @@ local owed_until = state.last_lease + (state.starts > 0 and state.longest_interv
 local needed_until = math.max(owed_until, state.paused_until, math.max(state.grace_until, now) + LINGER)
 for _, tally in pairs(state.tallies) do needed_until = math.max(needed_until, tally.blank_at) end
 redis.call('HSET', records, 'state', cmsgpack.pack(state))
-for _, key in ipairs({ records, index }) do
-  redis.call('PEXPIREAT', key, whole(math.floor(math.min(needed_until, NEVER) / 1000) + 1))
-end
+local expiry = string.format('%.0f', math.floor(math.min(needed_until, NEVER) / 1000) + 1)
+redis.call('PEXPIREAT', records, expiry)
+redis.call('PEXPIREAT', index, expiry)
 
 -- The first 16 characters of an id name its channel. Older processes have channels in other hash slots, where some
 -- services let only the caller publish.
@@ -28,5 +28,5 @@ end
 
 local function flag(is_so) return is_so and 1 or 0 end
 local has_lapsed = request.last_expiry > 0 and request.last_expiry <= now
-local is_over_limit = state.slots > own.capacity
-return { notice(own), flag(has_lapsed), flag(is_over_limit), flag(is_in_grace), flag(state.may_be_evicted), unpublished }
+local is_displaced = was_uncounted and own.held > 0 and state.slots > own.capacity
+return { notice(own), flag(has_lapsed), flag(is_displaced), flag(is_in_grace), flag(state.may_be_evicted), unpublished }

@@ -45,7 +45,8 @@ end
 local function charge(meter, amount)
   local tally = tally_of(meter)
   if meter.burst > 0 then
-    tally.blank_at = math.max(tally.blank_at, now) + refill_time(meter, amount)
+    if tally.blank_at <= now then tally.blank_at, tally.full_at = now, now end
+    tally.blank_at = tally.blank_at + refill_time(meter, amount)
   else
     forget_old(meter, tally)
     record(meter, tally, now, amount)
@@ -58,7 +59,8 @@ local function refund(meter, granted_at, cost)
   -- A charge from before the state was born is not in it.
   if not tally or granted_at < state.born then return end
   if meter.burst > 0 then
-    tally.blank_at = tally.blank_at - refill_time(meter, cost)
+    local time = refill_time(meter, cost)
+    if granted_at + time > (tally.full_at or 0) then tally.blank_at = tally.blank_at - time end
   elseif granted_at + meter.interval > now then
     record(meter, tally, granted_at, -cost)
   end

@@ -86,8 +86,8 @@ pub struct Message {
 pub struct Reply {
     pub message: Message,
     pub has_lapsed: bool,
-    /// The name has more slots in use than this pipe's limit.
-    pub is_over_limit: bool,
+    /// The server had no record of the pipe, and has given its slots to others.
+    pub is_displaced: bool,
     /// The state is in doubt, and so nothing is granted yet.
     pub is_in_grace: bool,
     pub may_be_evicted: bool,
@@ -191,8 +191,8 @@ impl Message {
 
 impl Reply {
     pub fn parse(raw: RawReply) -> Option<Self> {
-        let (text, has_lapsed, is_over_limit, is_in_grace, may_be_evicted, unpublished) = raw;
+        let (text, has_lapsed, is_displaced, is_in_grace, may_be_evicted, unpublished) = raw;
         let message = Message::parse(&text)?;
-        Some(Self { message, has_lapsed, is_over_limit, is_in_grace, may_be_evicted, unpublished })
+        Some(Self { message, has_lapsed, is_displaced, is_in_grace, may_be_evicted, unpublished })
     }
 }

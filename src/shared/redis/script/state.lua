@@ -7,14 +7,15 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1e6 + clock[2]
 local NEVER = 2 ^ 53
 
--- Numbers are formatted as floats throughout. `%d` overflows on a 32-bit build, and refuses a fraction in Lua 5.4.
-local function whole(number) return string.format('%.0f', number) end
-
 -- In Lua 5.4, a whole number may be an integer, whose product wraps around.
 local function float(number) return number + 0.0 end
 
--- Every score in the index is 0, so it sorts by text, and a number in it has 16 digits.
-local function digits(number) return string.format('%016.0f', number) end
+-- A number in 16 digits, which is how the index has them: every score there is 0, so it sorts by text. It takes two
+-- halves because `%d` overflows on a 32-bit build, and `%f` is slow. In Lua 5.4, `%d` refuses a fraction.
+local function digits(number)
+  local low = number % 1e8
+  return string.format('%08d%08d', (number - low) / 1e8, low - low % 1)
+end
 
 local function info(section)
   local text = request.info or redis.pcall('INFO', section)

@@ -20,7 +20,7 @@ local function import_v1_starts(meters)
   for _, meter in ipairs(meters) do
     if type(meter.v1_key) == 'number' then
       local imported = (state.tallies[meter.label] or {}).imported_until or 0
-      local since = '(' .. whole(math.max(imported, now - meter.interval))
+      local since = '(' .. digits(math.max(imported, now - meter.interval))
       local starts = redis.call('ZRANGEBYSCORE', KEYS[meter.v1_key], since, '+inf', 'WITHSCORES')
       for position = 2, #starts, 2 do
         local tally, time = tally_of(meter), tonumber(starts[position])
