@@ -69,7 +69,7 @@ describeWith(BUILDS, "a user with the manual's permissions", () => {
     );
   }
 
-  (process.env.REQUIRE_PROGRAMS ? test : test.skip)(
+  (OTHER_BUILDS.length > 0 ? test : test.skip)(
     'is tested on every build that the manual names',
     () => {
       const tested = BUILDS.map((command) => {

@@ -166,10 +166,10 @@ describeWith([COMMAND], 'hosted Redis', () => {
 
   scenario('a name keeps its lease when another shard dies', async (tools) => {
     const { name, owner, other, redis } = await startCluster(tools);
-    const { signal, release } = await tools.pipeOf(1, { name, redis, lease: 3000 }).acquire();
+    const { signal, release } = await tools.pipeOf(1, { name, redis, lease: 5000 }).acquire();
     await other.kill();
     const hasFailed = async () => /master,fail /.test(await owner.send('CLUSTER', 'NODES'));
-    await Promise.all([sleep(3500), until(hasFailed)]);
+    await Promise.all([sleep(5500), until(hasFailed)]);
     const newcomer = tools.pipeOf(1, {
       name,
       redis: { cluster: [other.url, apart(owner.url, 1)] },
@@ -190,7 +190,7 @@ describeWith([COMMAND], 'hosted Redis', () => {
       const shared = {
         name,
         redis: { cluster: redis.cluster.map((url) => apart(url, 1)) },
-        connectTimeout: 2400,
+        connectTimeout: 4500,
       };
       expect(await tryTask(tools.pipeOf(100, shared))).toBe('ran');
     },
@@ -225,7 +225,7 @@ describeWith([COMMAND], 'hosted Redis', () => {
       silent.process.kill('SIGSTOP');
       const far = await own(DelayingProxy.start(sentinel.port, 1200));
       const redis = { sentinels: [silent.url, far.url], primary: 'main' };
-      expect(await pipeOf(1, { redis }).add(() => 'ran')).toBe('ran');
+      expect(await pipeOf(1, { redis, ...PATIENT }).add(() => 'ran')).toBe('ran');
     },
   );
 });

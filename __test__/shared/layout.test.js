@@ -65,9 +65,14 @@ describeWith([COMMAND], 'the keys in Redis', () => {
     test('whose slots, windows, buckets and pause all count', async () => {
       const { name, rate, calls } = RECORDED.metered;
       for (const call of calls) await old.send(call);
-      const attempt = (rate, options) => tryTask(pipeOf(4, { shared: { name }, rate }), options);
+      const attempt = (rate, options) => {
+        const pipe = pipeOf(4, { shared: { name }, rate });
+        return tryTask(pipe, options).finally(() => pipe.close());
+      };
       expect(await attempt()).toBe('BagpipeWaitError');
-      await pipeOf(4, { shared: { name } }).resume({ shared: true });
+      const other = pipeOf(4, { shared: { name } });
+      other.resume({ shared: true });
+      await other.close();
       const [window, quota, bucket] = rate;
       const cases = [
         [undefined, { weight: 2 }],

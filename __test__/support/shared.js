@@ -56,20 +56,19 @@ function describeBackEnds(suite) {
  * `own`, which awaits a server or a proxy and stops it after the test, and `pipeOf(limit, shared, options)`.
  */
 function scenario(title, body) {
-  test.concurrent(title, async () => {
-    const [pipes, owned] = [[], []];
-    const own = async (starting) => owned[owned.push(await starting) - 1];
-    const pipeOf = (limit, shared, options) => {
-      pipes.push(new Bagpipe(limit, { ...options, shared: { name: 'limit', ...shared } }));
-      return pipes.at(-1);
-    };
-    try {
-      await body({ own, pipeOf });
-    } finally {
-      await Promise.all(pipes.map((pipe) => pipe.shutdown({ timeout: 0 })));
-      await Promise.all(owned.map((each) => each.stop()));
-    }
-  });
+  const [pipes, owned] = [[], []];
+  const own = async (starting) => owned[owned.push(await starting) - 1];
+  const pipeOf = (limit, shared, options) => {
+    pipes.push(new Bagpipe(limit, { ...options, shared: { name: 'limit', ...shared } }));
+    return pipes.at(-1);
+  };
+  const cleanUp = async () => {
+    await Promise.all(pipes.splice(0).map((pipe) => pipe.shutdown({ timeout: 0 })));
+    await Promise.all(owned.splice(0).map((each) => each.stop()));
+  };
+  test.concurrent(title, () => body({ own, pipeOf }).finally(cleanUp));
+  // A test that times out never gets to its end.
+  afterAll(cleanUp);
 }
 
 /** Another spelling of an address. Pipes that use it have their own connection, as another process would. */

@@ -7,7 +7,11 @@ local WRAP = 2 ^ 52
 -- Processes on the layout `v1` wake nobody here.
 local V1_POLL = 100000
 
+-- The members that have changed, by id. Each is written once, when the call is over.
+local unsaved = {}
+
 local function load_member(id)
+  if unsaved[id] then return unsaved[id] end
   local packed = redis.call('HGET', records, id)
   return packed and cmsgpack.unpack(packed)
 end
@@ -17,21 +21,22 @@ local function owed_cost(member) return owed_starts(member) > 0 and math.max(mem
 local function still_wanted(member) return math.max(member.wanted - owed_starts(member), 0) end
 
 -- What a member adds to the totals and to the index.
-local function footprint(id, member)
+local function footprint(member)
   local is_metered = #member.meters > 0
   return {
     slots = member.held + (member.granted_slots - member.seen_slots) % WRAP,
     starts = is_metered and owed_starts(member) or 0,
     cost = is_metered and owed_cost(member) or 0,
-    lease = 'e' .. digits(member.expiry) .. id,
-    place = member.place > 0 and 'q' .. digits(member.place) .. id,
+    expiry = member.expiry,
+    place = member.place > 0 and member.place,
   }
 end
 
-local function reindex(old, new)
+-- Changes the number in an entry of the index. Either number may be absent.
+local function reindex(prefix, old, new, suffix)
   if old == new then return end
-  if old then redis.call('ZREM', index, old) end
-  if new then redis.call('ZADD', index, 0, new) end
+  if old then redis.call('ZREM', index, prefix .. digits(old) .. suffix) end
+  if new then redis.call('ZADD', index, 0, prefix .. digits(new) .. suffix) end
 end
 
 -- Puts a member in place of a footprint. Either may be absent.
@@ -50,16 +55,16 @@ local function replace(id, old, member)
       state.last_place = state.last_place + 1
       member.place = state.last_place
     end
-    new = footprint(id, member)
+    new = footprint(member)
     state.members, state.waiting = state.members + 1, state.waiting + (new.place and 1 or 0)
     state.slots, state.starts, state.cost = state.slots + new.slots, state.starts + new.starts, state.cost + new.cost
     state.last_lease = math.max(state.last_lease, member.expiry)
-    redis.call('HSET', records, id, cmsgpack.pack(member))
   elseif old then
     redis.call('HDEL', records, id)
   end
-  reindex(old and old.lease or false, new.lease or false)
-  reindex(old and old.place or false, new.place or false)
+  unsaved[id] = member or nil
+  reindex('e', old and old.expiry or false, new.expiry or false, id)
+  reindex('q', old and old.place or false, new.place or false, id)
 end
 
 local function date_owed(member, except)
@@ -67,17 +72,17 @@ local function date_owed(member, except)
 end
 
 local function remove_lapsed(id, member)
-  replace(id, footprint(id, member), nil)
+  replace(id, footprint(member), nil)
   date_owed(member)
 end
 
 local function first_expiry()
-  local entry = redis.call('ZRANGEBYLEX', index, '[e', '(f', 'LIMIT', 0, 1)[1]
+  local entry = state.members > 0 and redis.call('ZRANGEBYLEX', index, '[e', '(f', 'LIMIT', 0, 1)[1]
   return entry and tonumber(entry:sub(2, 17)) or NEVER
 end
 
 local function notice(member)
-  return string.format('%.0f %.0f %.0f %.17g %.0f %s %s', member.serial, member.granted_slots, member.granted_starts,
+  return string.format('%.0f %.0f %.0f %.17g %d %s %s', member.serial, member.granted_slots, member.granted_starts,
     member.granted_cost, member.turn, digits(member.due), digits(now))
 end
 
@@ -89,8 +94,7 @@ end
 
 local function remind(id, member, due)
   if math.max(due, now) < member.due then
-    member.due = math.max(due, now)
-    redis.call('HSET', records, id, cmsgpack.pack(member))
+    member.due, unsaved[id] = math.max(due, now), member
     tell(id, member)
   end
 end
@@ -124,7 +128,7 @@ local function room_for(member, waiting, closed_until)
 end
 
 local function grant(id, member, count, waiting)
-  local old, before, cost = footprint(id, member), member.granted_cost, float(count) * member.cost
+  local old, before, cost = footprint(member), member.granted_cost, float(count) * member.cost
   member.granted_slots = (member.granted_slots + count * member.weight) % WRAP
   member.granted_starts, member.granted_cost = member.granted_starts + count, before + cost
   if member.granted_cost - before < cost then member.granted_cost = member.granted_cost * (1 + 2 ^ -52) end
@@ -133,7 +137,7 @@ local function grant(id, member, count, waiting)
   tell(id, member)
 end
 
--- `own` is the caller's member, which is changed in place.
+-- `own` is the caller's member.
 local function serve(own)
   local waiting, closed_until = state.waiting, math.max(state.paused_until, state.grace_until)
   local passed, passes, grants, is_held_back = 0, 0, 0, {}
@@ -145,7 +149,7 @@ local function serve(own)
       if own.place == 0 then return end
       id = request.id
     end
-    local member, count, opening = id == request.id and own or load_member(id)
+    local member, count, opening = load_member(id), nil, nil
     if not is_held_back[member.signature] then
       if grants == MAX_STEPS and not is_last_look then return remind(id, member, now) end
       count, opening = room_for(member, waiting, closed_until)
@@ -183,7 +187,7 @@ local function sync()
       remove_lapsed(entry:sub(18), load_member(entry:sub(18)))
     end
   end
-  local old = load_member(id)
+  local old = state.members > 0 and load_member(id)
   if old and old.expiry <= now then
     remove_lapsed(id, old)
     old = nil
@@ -207,7 +211,7 @@ local function sync()
   own.place, own.turn = old and old.place or 0, old and old.turn or 0
   own.expiry, own.due = math.min(now + lease, NEVER), math.min(now + math.floor(lease / 3), NEVER)
   local stays = lease > 0 and (own.held > 0 or own.wanted > 0 or owed_starts(own) > 0)
-  replace(id, old and footprint(id, old), stays and own)
+  replace(id, old and footprint(old), stays and own)
   if not stays then own.place = 0 end
   if lease == 0 then date_owed(own) end
   if not request.is_in_grace then serve(own) end

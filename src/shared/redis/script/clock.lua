@@ -9,7 +9,7 @@ local function rewind(step)
   for _, entry in ipairs(redis.call('ZRANGEBYLEX', index, '[e', '(f')) do
     local id = entry:sub(18)
     local member = load_member(id)
-    local old = footprint(id, member)
+    local old = footprint(member)
     member.expiry, member.due = member.expiry - step, member.due - step
     replace(id, old, member)
   end
@@ -17,7 +17,8 @@ local function rewind(step)
     tally.blank_at = tally.blank_at - step
     local log = log_of(label)
     for _, entry in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. log, '(' .. log .. '~')) do
-      reindex(entry, log .. digits(read_entry(log, entry) - step) .. entry:sub(#log + 17))
+      local time = read_entry(log, entry)
+      reindex(log, time, time - step, entry:sub(#log + 17))
     end
   end
 end

@@ -5,6 +5,7 @@ local LINGER = (state.may_be_evicted or state.is_costly_to_miss) and 60e6 or 1e6
 
 check_clock()
 local own, was_uncounted = sync()
+for id, member in pairs(unsaved) do redis.call('HSET', records, id, cmsgpack.pack(member)) end
 local is_in_grace = state.grace_until > now
 if is_in_grace then own.due = math.min(own.due, state.grace_until) end
 
@@ -26,7 +27,9 @@ for _, message in ipairs(messages) do
   if type(outcome) == 'table' then unpublished[#unpublished + 1] = message end
 end
 
-local function flag(is_so) return is_so and 1 or 0 end
 local has_lapsed = request.last_expiry > 0 and request.last_expiry <= now
 local is_displaced = was_uncounted and own.held > 0 and state.slots > own.capacity
-return { notice(own), flag(has_lapsed), flag(is_displaced), flag(is_in_grace), flag(state.may_be_evicted), unpublished }
+return {
+  notice(own), has_lapsed and 1 or 0, is_displaced and 1 or 0, is_in_grace and 1 or 0, state.may_be_evicted and 1 or 0,
+  unpublished,
+}

@@ -17,14 +17,13 @@ local function digits(number)
   return string.format('%08d%08d', (number - low) / 1e8, low - low % 1)
 end
 
-local function info(section)
-  local text = request.info or redis.pcall('INFO', section)
-  return type(text) == 'string' and text
-end
-
 -- Whether a state that is missing may have been evicted, and is not just unused. It is nil if the server refuses
 -- `INFO` in a script.
 local function is_evicting()
+  local function info(section)
+    local text = request.info or redis.pcall('INFO', section)
+    return type(text) == 'string' and text
+  end
   local memory = info('memory')
   if not memory then return nil end
   if memory:find('maxmemory_policy:noeviction', 1, true) then return false end
@@ -34,27 +33,29 @@ local function is_evicting()
   return field(info('stats') or '', 'evicted_keys') ~= request.evicted_keys
 end
 
-local found = redis.call('EXISTS', records, index)
-local may_be_evicted = found < 2 and is_evicting()
+local packed_state = redis.call('HGET', records, 'state')
+local may_be_evicted = not packed_state and is_evicting()
 -- The caller asks for `INFO` itself, and calls again.
 if may_be_evicted == nil then return false end
 
 local function load_state()
   -- A full server refuses a script only at its first write, and only if that can take memory.
-  redis.call('ZADD', index, 0, '')
-  if found == 2 then return cmsgpack.unpack(redis.call('HGET', records, 'state')) end
-  if found == 1 then
+  local had_index = redis.call('ZADD', index, 0, '') == 0
+  if packed_state and had_index then return cmsgpack.unpack(packed_state) end
+  local is_torn = packed_state or had_index
+  if is_torn then
     redis.call('DEL', records, index)
     redis.call('ZADD', index, 0, '')
+    may_be_evicted = may_be_evicted or is_evicting() or false
   end
-  local is_lost = may_be_evicted or found == 1 or request.last_expiry > now
+  local is_lost = may_be_evicted or is_torn or request.last_expiry > now
   return {
     -- Charges from before then may be missing.
     born = now,
     -- Until then nothing is granted, so that those who hold slots can say so again.
     grace_until = is_lost and now + request.grace or 0,
     may_be_evicted = may_be_evicted,
-    is_costly_to_miss = (request.info or '') ~= '',
+    is_costly_to_miss = (request.info or '') ~= '' or nil,
     paused_until = 0,
     last_lease = 0,
     longest_interval = 0,
