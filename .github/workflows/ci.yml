@@ -21,6 +21,7 @@ jobs:
         with: { node-version: 20 }
       - uses: dtolnay/rust-toolchain@stable
         with: { components: 'clippy, rustfmt' }
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   build:
