@@ -5,13 +5,11 @@
 const Bagpipe = require('../..');
 const { nameOf, never, sleep, until } = require('../support/helpers');
 const { now } = require('../support/peers');
-const { describeBackEnds } = require('../support/shared');
+const { describeBackEnds, tryTask } = require('../support/shared');
 
 const HOUR = 3_600_000;
 const EXPIRED = 'BagpipeWaitError';
 const REFUSED = 'TooMuchAsyncCallError';
-
-const tryTask = (pipe, options) => nameOf(pipe.add(() => 'ran', { maxWait: 0, ...options }));
 
 describeBackEnds(({ pipeOf }) => {
   test('under `maxWait: 0`, each task that a free pipe would start gets one attempt', async () => {
@@ -82,6 +80,53 @@ describeBackEnds(({ pipeOf }) => {
     const started = await second.add(now, { cost: 10 });
     setCost(0);
     expect((await second.add(now, { cost: 10 })) - started).toBeGreaterThanOrEqual(1000);
+  });
+
+  test.each([
+    ['window', { interval: HOUR }, { interval: HOUR + 1 }],
+    [
+      'bucket',
+      { interval: HOUR, burst: 100, limit: 200 },
+      { interval: HOUR, burst: 100, limit: 201 },
+    ],
+  ])('a refund goes to no %s that the rate has gained since the charge', async (_, old, next) => {
+    const [rate, nextRate] = [old, next].map((part) => ({ limit: 100, counts: 'cost', ...part }));
+    const pipe = pipeOf(9, { rate });
+    const early = await pipe.acquire({ cost: 100 });
+    await pipe.ready();
+    pipe.options.rate = nextRate;
+    const late = await pipe.acquire({ cost: 100 });
+    early.setCost(0);
+    expect(await tryTask(pipe, { cost: 50 })).toBe(EXPIRED);
+    late.setCost(0);
+    expect(await tryTask(pipe, { cost: 50 })).toBe('ran');
+  });
+
+  test('a refund for a charge that a bucket has got back by itself frees nothing', async () => {
+    // The bucket fills in 500 ms, and the window is never reached.
+    const pipe = pipeOf(9, { rate: { limit: 2000, interval: 10_000, burst: 100, counts: 'cost' } });
+    const { setCost } = await pipe.acquire({ cost: 100 });
+    await pipe.ready().then(() => sleep(510));
+    const started = await pipe.add(now, { cost: 100 });
+    setCost(0);
+    expect((await pipe.add(now, { cost: 100 })) - started).toBeGreaterThanOrEqual(500);
+  });
+
+  test('a refund reaches the window that the rate has kept, and not the one beside it', async () => {
+    const [kept, added] = [HOUR, 2 * HOUR].map((interval) => ({
+      limit: 9,
+      interval,
+      counts: 'cost',
+    }));
+    const pipe = pipeOf(9, { rate: kept });
+    const { setCost } = await pipe.acquire({ cost: 9 });
+    await pipe.ready();
+    await pipeOf(9, { rate: added }).acquire({ cost: 9 });
+    pipe.options.rate = [added, kept];
+    setCost(0);
+    await pipe.ready();
+    const tryUnder = (rate) => tryTask(pipeOf(9, { rate }), { cost: 9 });
+    expect([await tryUnder(added), await tryUnder(kept)]).toEqual([EXPIRED, 'ran']);
   });
 
   test('a costly task is not starved by the cheap ones of another pipe', async () => {

@@ -4,11 +4,12 @@
 
 const { leaveSharedLimits, trustByDefault } =
   require('../backend/index.js').expectNative('`shared`');
+const { listenToProcess } = require('../core/process-events.js');
 
 let hasSetRoots = false;
 
 // `process.exit()` gives the addon no other chance to return its slots.
-process.on('exit', () => leaveSharedLimits());
+listenToProcess('exit', () => leaveSharedLimits());
 
 /** @returns {readonly string[]} */
 function certificatesOfNode() {

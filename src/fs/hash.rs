@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 
 const BUFFER_SIZE: usize = 128 << 10;
 
-/// Hashing this much takes about one turn on a thread.
+/// Hashing this much takes about one slice on a thread.
 const SLICE: u64 = 4 << 20;
 
 #[derive(Clone, Copy)]

@@ -20,9 +20,9 @@ use super::failure::Failure;
 use super::hash::{Algorithm, Hashing};
 use super::location::Location;
 use super::pools::{submit_bulk, submit_read};
-use crate::runtime::{DEFAULT_WORKERS, TURN, Work};
+use crate::runtime::{DEFAULT_WORKERS, SLICE, Work};
 
-/// Workers stop while this many reads wait to be taken, so that one batch is a short turn.
+/// Workers stop while this many reads wait to be taken, so that one batch is a short slice.
 const MAX_BATCH: usize = 256;
 
 /// How long the last worker looks for more. Waking a thread costs more than reading a small file.
@@ -39,7 +39,7 @@ pub enum Outcome {
 struct Request {
     id: u32,
     location: Location,
-    /// A hash that takes several turns, with its file and the size that was reported.
+    /// A hash that takes several slices, with its file and the size that was reported.
     begun: Option<Box<(Hashing, File, u64)>>,
 }
 
@@ -117,7 +117,7 @@ impl Work for Shared {
     fn take_turn(self: Arc<Self>) -> bool {
         let (began, mut buffer) = (Instant::now(), Vec::new());
         let mut last_work = began;
-        while last_work - began < TURN {
+        while last_work - began < SLICE {
             let may_linger = last_work.elapsed() < LINGER;
             let (job, stays) = update(&self, |state| {
                 let job = state.has_job().then(|| state.wanted.pop_front()).flatten();

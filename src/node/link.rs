@@ -7,10 +7,10 @@ use bagpipe_core::sharing::{Claim, Credit, Usage};
 use bagpipe_core::{Now, Scheduler};
 
 use super::wake::{KeepAlive, WakeHandle};
-use crate::shared::{Backend, Event, Turns};
+use crate::shared::{Share, Event, Turns};
 
 pub struct Link {
-    pub backend: Box<dyn Backend>,
+    pub share: Box<dyn Share>,
     wake: WakeHandle,
     waker: Waker,
     last_claim: Claim,
@@ -24,10 +24,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(backend: Box<dyn Backend>, wake: WakeHandle) -> Self {
+    pub fn new(share: Box<dyn Share>, wake: WakeHandle) -> Self {
         let (waker, last_claim, turns) = (wake.waker(), Claim::default(), Turns::default());
         Self {
-            backend,
+            share,
             wake,
             waker,
             last_claim,
@@ -55,7 +55,7 @@ impl Link {
         let limits = scheduler.limits().unwrap_or_default();
         self.has_rate = !limits.meters.is_empty();
         self.turns.keep(0);
-        self.backend.set_limits(limits);
+        self.share.set_limits(limits);
     }
 
     fn exchange(&mut self, scheduler: &mut Scheduler, now: impl Now) -> bool {
@@ -68,7 +68,7 @@ impl Link {
                 continue;
             }
             self.send(Claim { held: claim.held + spare, ..claim }, usage);
-            if let Some(grant) = self.backend.take_grant() {
+            if let Some(grant) = self.share.take_grant() {
                 self.owes_claim = true;
                 self.turns.extend(grant.turn_end.filter(|_| !self.has_rate), grant.credit.slots);
                 scheduler.grant(grant.credit, grant.granted_at);
@@ -77,7 +77,7 @@ impl Link {
                 if spare > 0 {
                     self.waker.wake_by_ref();
                 }
-                scheduler.deny(self.backend.denied());
+                scheduler.deny(self.share.denied());
                 return scheduler.has_denial();
             }
         }
@@ -86,7 +86,7 @@ impl Link {
 
     fn send(&mut self, claim: Claim, usage: Usage) {
         if self.owes_claim || claim != self.last_claim || !usage.is_empty() {
-            self.backend.claim(claim, usage);
+            self.share.claim(claim, usage);
             (self.last_claim, self.owes_claim) = (claim, false);
         }
     }
@@ -100,12 +100,12 @@ impl Link {
     }
 
     pub fn take_event(&mut self) -> Option<Event> {
-        // After a failure the back end has forgotten the claim, so the next is sent even if it is equal.
-        self.backend.take_event().inspect(|_| self.owes_claim = true)
+        // After a failure the share has forgotten the claim, so the next is sent even if it is equal.
+        self.share.take_event().inspect(|_| self.owes_claim = true)
     }
 
     pub fn is_busy(&self) -> bool {
-        self.spare > 0 || self.backend.is_busy()
+        self.spare > 0 || self.share.is_busy()
     }
 
     /// Call it after each change.

@@ -63,9 +63,9 @@ fn join(options: SharedOptions, wake: WakeHandle) -> Result<Link> {
         lease,
         connect_timeout,
     });
-    let backend = shared::join(&options.name, redis, wake.waker());
-    backend
-        .map(|backend| Link::new(backend, wake))
+    let share = shared::join(&options.name, redis, wake.waker());
+    share
+        .map(|share| Link::new(share, wake))
         .map_err(|message| Error::new(Status::InvalidArg, message))
 }
 
@@ -102,12 +102,12 @@ impl SharedPipe {
     /// Asks for a 'connected' or 'unreachable' event.
     #[napi(catch_unwind)]
     pub fn connect(&self) {
-        self.with_link(|link| link.backend.connect());
+        self.with_link(|link| link.share.connect());
     }
 
     #[napi(catch_unwind)]
     pub fn disconnect(&self) {
-        self.with_link(|link| link.backend.disconnect());
+        self.with_link(|link| link.share.disconnect());
     }
 
     /// Leaves the shared limit for good, without waiting for anyone to hear of that.
@@ -156,7 +156,7 @@ pub fn trust_by_default(certificates: String) {
 #[napi(catch_unwind)]
 pub fn leave_shared_limits(env: &Env) -> Result<()> {
     for (_, driver) in &mut sys::find::<Pipes>(env)?.table.borrow_mut().drivers {
-        driver.host.link().into_iter().for_each(|link| link.backend.leave());
+        driver.host.link().into_iter().for_each(|link| link.share.leave());
     }
     shared::await_departures();
     Ok(())

@@ -235,7 +235,7 @@ pub trait WakeReceiver: Any {
 
 /// Carries integers from other threads to the JavaScript thread. It holds no JavaScript function.
 ///
-/// Node drains a threadsafe function for up to a thousand calls before the event loop gets a turn. So
+/// Node drains a threadsafe function for up to a thousand calls before the event loop goes on. So
 /// there are two lanes, and while one is drained, messages go to the other.
 pub struct WakeChannel {
     env: Env,

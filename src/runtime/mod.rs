@@ -7,6 +7,6 @@ mod reactor;
 
 pub use alarm::Alarm;
 pub use clock::RealClock;
-pub use pool::{DEFAULT_WORKERS, Pool, TURN, Work};
+pub use pool::{DEFAULT_WORKERS, Pool, SLICE, Work};
 #[cfg(feature = "redis")]
 pub use reactor::Reactor;

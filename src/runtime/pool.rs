@@ -1,4 +1,4 @@
-//! Threads for blocking work, which takes turns on them in order of arrival.
+//! Threads for blocking work, which shares them in slices of time, in order of arrival.
 //!
 //! A thread is started only when work finds none idle, and ends after a short time without work. If the
 //! system has no thread to give, the work is done by whoever submits it.
@@ -10,8 +10,8 @@ use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-/// Work should end its turn after about this long.
-pub const TURN: Duration = Duration::from_millis(2);
+/// Work should end its slice after about this long.
+pub const SLICE: Duration = Duration::from_millis(2);
 
 const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
@@ -21,7 +21,7 @@ pub static DEFAULT_WORKERS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(2, usize::from).clamp(2, 8));
 
 pub trait Work: Send + Sync {
-    /// Returns whether it wants another turn.
+    /// Returns whether it wants another slice.
     fn take_turn(self: Arc<Self>) -> bool;
 }
 
@@ -99,16 +99,16 @@ mod tests {
 
     use super::*;
 
-    struct Turns<F>(F);
+    struct Slices<F>(F);
 
-    impl<F: Fn() -> bool + Send + Sync> Work for Turns<F> {
+    impl<F: Fn() -> bool + Send + Sync> Work for Slices<F> {
         fn take_turn(self: Arc<Self>) -> bool {
             self.0()
         }
     }
 
     fn once(work: impl Fn() + Send + Sync + 'static) -> Arc<dyn Work> {
-        Arc::new(Turns(move || {
+        Arc::new(Slices(move || {
             work();
             false
         }))
@@ -126,9 +126,9 @@ mod tests {
         let gate = Arc::new(Barrier::new(2));
         POOL.submit(waiting_at(&gate), 1);
         for name in ['a', 'b'] {
-            let (sender, turns) = (sender.clone(), Mutex::new(0..2));
-            let turn = move || sender.send(name).is_ok() && turns.lock().next().is_some();
-            POOL.submit(Arc::new(Turns(turn)), 1);
+            let (sender, slices) = (sender.clone(), Mutex::new(0..2));
+            let slice = move || sender.send(name).is_ok() && slices.lock().next().is_some();
+            POOL.submit(Arc::new(Slices(slice)), 1);
         }
         gate.wait();
         assert_eq!(names.iter().take(6).collect::<String>(), "ababab");
@@ -144,7 +144,7 @@ mod tests {
         assert_eq!(POOL.state.lock().threads, 3);
         (0..2).for_each(|_| _ = gate.wait());
         while POOL.state.lock().threads > 0 {
-            thread::sleep(TURN);
+            thread::sleep(SLICE);
         }
         assert_eq!(Arc::strong_count(&gate), 1);
     }

@@ -2,7 +2,7 @@
 //!
 //! `bagpipe_core::sharing` has the rule. Among threads it runs as it is, and in Redis as a Lua script.
 
-mod backend;
+mod share;
 #[cfg(feature = "redis")]
 mod redis;
 mod threads;
@@ -10,7 +10,7 @@ mod turns;
 
 use std::task::Waker;
 
-pub use backend::{Address, Backend, Event, RedisOptions, Tls, Topology};
+pub use share::{Address, Share, Event, RedisOptions, Tls, Topology};
 #[cfg(feature = "redis")]
 pub use redis::{await_departures, trust_by_default};
 pub use turns::Turns;
@@ -26,7 +26,7 @@ pub fn join(
     name: &str,
     redis: Option<RedisOptions>,
     waker: Waker,
-) -> Result<Box<dyn Backend>, String> {
+) -> Result<Box<dyn Share>, String> {
     match redis {
         None => Ok(Box::new(threads::Membership::join(name, waker))),
         #[cfg(feature = "redis")]

@@ -5,12 +5,12 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use bagpipe_core::sharing::{Arbiter, Claim, Credit, Limits, NEVER, Notice, Request, Usage};
+use bagpipe_core::sharing::{Arbiter, Claim, Credit, Bounds, NEVER, Notice, Request, Usage};
 use bagpipe_core::{Arrival, Now, Time};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::backend::{Backend, Event, Grant};
+use super::share::{Share, Event, Grant};
 use crate::runtime::{Alarm, RealClock};
 
 /// A group lasts while it has members, a pause, or starts that a window may still count.
@@ -115,9 +115,9 @@ impl Membership {
     }
 }
 
-impl Backend for Membership {
-    fn set_limits(&mut self, limits: Limits) {
-        self.request.limits = limits;
+impl Share for Membership {
+    fn set_limits(&mut self, limits: Bounds) {
+        self.request.set_limits(limits);
         self.sync();
     }
 
@@ -130,7 +130,7 @@ impl Backend for Membership {
     fn take_grant(&mut self) -> Option<Grant> {
         let &Member { granted, granted_at, .. } =
             GROUPS.lock().get(&self.name)?.members.get(self.id)?;
-        let credit = granted.since(mem::replace(&mut self.request.taken, granted));
+        let credit = self.request.take(granted, granted_at);
         // Asking costs no round trip, so there is no reason for a turn.
         (credit.starts > 0).then_some(Grant { credit, granted_at, turn_end: None })
     }

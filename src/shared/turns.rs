@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-/// It must never have more slots than the back end counts for the pipe.
+/// It must never have more slots than the share counts for the pipe.
 #[derive(Default)]
 pub struct Turns {
     /// When each turn ends, and its slots. Oldest first.

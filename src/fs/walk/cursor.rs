@@ -1,7 +1,7 @@
 //! The directories that one worker has open: the last that it was in, and a few above that.
 //!
 //! A directory is reached from the nearest of those, or from the root, one name at a time, and through no
-//! link that the walk has not chosen to follow. The cursor ends with the worker's turn, so a walk that is
+//! link that the walk has not chosen to follow. The cursor ends with the worker's slice, so a walk that is
 //! held back has no descriptor. Each directory that is opened again is therefore checked to be the same.
 
 use std::io::{self, ErrorKind};

@@ -85,7 +85,7 @@ pub struct Files {
     pub begun: Option<Box<BegunHash>>,
 }
 
-/// A hash that takes several turns. Its file is closed between them, so that it holds no descriptor.
+/// A hash that takes several slices. Its file is closed between them, so that it holds no descriptor.
 pub struct BegunHash {
     pub hashing: Hashing,
     /// The inode of the file, and when it last changed, since an inode can be reused.

@@ -38,7 +38,7 @@ use worker::Worker;
 use super::descriptors::RETRY_EVERY;
 use super::metadata::Kind;
 use super::pools::submit_bulk;
-use crate::runtime::{TURN, Work};
+use crate::runtime::{SLICE, Work};
 
 /// Dropping it ends the walk.
 pub struct Walk(Arc<Shared>);
@@ -118,7 +118,7 @@ impl Work for Shared {
         let yields_directories = self.context.options.kinds.contains(&Kind::Directory);
         let mut must_wait = false;
         loop {
-            let (findings, is_over) = (&mut worker.findings, must_wait || began.elapsed() > TURN);
+            let (findings, is_over) = (&mut worker.findings, must_wait || began.elapsed() > SLICE);
             let job = update(&self, |state| {
                 if findings.batch.is_full() || (yields_directories && !findings.jobs.is_empty()) {
                     state.publish_batch(findings);

@@ -31,7 +31,7 @@ pub struct Findings<Job> {
 pub struct State<Job> {
     /// A stack: going deep first keeps it as small as the tree is wide along one path.
     jobs: Vec<(Job, usize)>,
-    /// Those that run, and those that wait for a turn.
+    /// Those that run, and those that wait for a slice.
     workers: usize,
     ready: VecDeque<Batch>,
     entries: usize,

@@ -1,4 +1,4 @@
-//! What one worker has for the length of a turn, and how it adds an entry to its batch.
+//! What one worker has for the length of a slice, and how it adds an entry to its batch.
 
 use std::ffi::OsStr;
 

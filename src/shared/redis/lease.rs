@@ -5,11 +5,11 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use bagpipe_core::Arrival;
-use bagpipe_core::sharing::{Claim, Credit, Limits, Request, Usage};
+use bagpipe_core::sharing::{Claim, Credit, Bounds, Request, Usage};
 
 use super::departure::Departure;
 use super::script::Message;
-use crate::shared::backend::{Event, Grant};
+use crate::shared::share::{Event, Grant};
 
 #[derive(Default)]
 pub struct LeaseState {
@@ -37,8 +37,8 @@ pub struct LeaseState {
 }
 
 impl LeaseState {
-    pub fn set_limits(&mut self, limits: Limits) {
-        self.request.limits = limits;
+    pub fn set_limits(&mut self, limits: Bounds) {
+        self.request.set_limits(limits);
     }
 
     pub fn claim(&mut self, claim: Claim, usage: Usage) {
@@ -77,7 +77,7 @@ impl LeaseState {
             self.message.filter(|_| self.is_connected && self.has_credit())?;
         let now = Instant::now();
         let lease_end = self.lease_end.filter(|&end| now < end)?;
-        let credit = notice.granted.since(mem::replace(&mut self.request.taken, notice.granted));
+        let credit = self.request.take(notice.granted, time);
         let turn_end = lease_end.min(now + Duration::from_micros(notice.turn as u64));
         Some(Grant { credit, granted_at: time, turn_end: Some(turn_end) })
     }
@@ -93,10 +93,10 @@ impl LeaseState {
         }
     }
 
-    pub fn leave(&mut self) {
+    pub fn leave(&mut self, patience: Duration) {
         self.request.claim = Claim::default();
         if (self.is_connected || self.is_syncing || self.is_pausing()) && !self.has_left {
-            self.departure = Some(Departure::begin());
+            self.departure = Some(Departure::begin(Instant::now() + patience));
         }
         (self.is_connection_awaited, self.is_closing, self.has_left) = (false, true, true);
     }

@@ -7,7 +7,7 @@ use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::shared::backend::Tls;
+use crate::shared::share::Tls;
 
 static DEFAULT_ROOTS: OnceLock<String> = OnceLock::new();
 

@@ -21,7 +21,7 @@ pub type Rank = (Priority, u32, Arrival);
 #[derive(Clone, Copy, Default)]
 pub struct Standing {
     pub running: u32,
-    /// The key's tasks count as having arrived no earlier, so keys that are level take it in turns.
+    /// The key's tasks count as having arrived no earlier, so keys that are level start in rotation.
     pub last_start: Arrival,
 }
 

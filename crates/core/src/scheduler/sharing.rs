@@ -3,7 +3,7 @@
 use super::{Admission, Event, Scheduler};
 use crate::settings::Mode;
 use crate::sharing::account::{Account, Asker};
-use crate::sharing::{Claim, Credit, Limits, Usage};
+use crate::sharing::{Claim, Credit, Bounds, Usage};
 use crate::task::{Arrival, Task, Ticket, Weight};
 use crate::time::{Now, Span};
 
@@ -11,9 +11,9 @@ use crate::time::{Now, Span};
 const MAX_WANTED: u64 = 1024;
 
 impl Scheduler {
-    pub fn limits(&self) -> Option<Limits> {
+    pub fn limits(&self) -> Option<Bounds> {
         let capacity = if self.mode == Mode::Unmetered { 0 } else { self.limits.ceiling() };
-        Some(Limits::new(capacity, &self.limits.account.as_ref()?.rate))
+        Some(Bounds::new(capacity, &self.limits.account.as_ref()?.rate))
     }
 
     pub fn grant(&mut self, credit: Credit, granted_at: f64) {

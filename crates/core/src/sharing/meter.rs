@@ -14,6 +14,14 @@ impl Meter {
         (self.interval.to_bits(), self.counts_cost, rate.to_bits())
     }
 
+    /// The first meter of each label, since a pipe's meters that share a tally must charge it once.
+    pub(super) fn distinct(meters: &[Self]) -> impl Iterator<Item = &Self> {
+        let is_first = |&(index, meter): &(usize, &Self)| {
+            meters[..index].iter().all(|earlier| earlier.label() != meter.label())
+        };
+        meters.iter().enumerate().filter(is_first).map(|(_, meter)| meter)
+    }
+
     pub(super) fn size(&self) -> f64 {
         if self.burst > 0.0 { self.burst } else { self.limit }
     }
@@ -32,12 +40,17 @@ pub struct Tally {
     sum: f64,
     /// When the window is empty, or the bucket is full.
     pub blank_at: f64,
+    /// For a bucket, the last time that it was full.
+    full_at: f64,
 }
 
 impl Tally {
     pub fn charge(&mut self, meter: &Meter, amount: f64, now: f64) {
         if meter.burst > 0.0 {
-            self.blank_at = self.blank_at.max(now) + meter.refill_time(amount);
+            if self.blank_at <= now {
+                (self.blank_at, self.full_at) = (now, now);
+            }
+            self.blank_at += meter.refill_time(amount);
         } else {
             self.forget_old(meter, now);
             self.record(now, amount);
@@ -47,7 +60,10 @@ impl Tally {
 
     pub fn refund(&mut self, meter: &Meter, Refund { granted_at, cost }: Refund, now: f64) {
         if meter.burst > 0.0 {
-            self.blank_at -= meter.refill_time(cost);
+            // A bucket that was full this long after the grant has already got the charge back by itself.
+            if granted_at + meter.refill_time(cost) > self.full_at {
+                self.blank_at -= meter.refill_time(cost);
+            }
         } else if granted_at + meter.interval > now {
             self.record(granted_at, -cost);
         }

@@ -14,8 +14,9 @@ pub(crate) mod account;
 mod arbiter;
 mod meter;
 mod terms;
+mod waiters;
 
 pub use arbiter::Arbiter;
 pub use terms::{
-    Claim, Credit, Limits, MAX_SLOTS, Meter, NEVER, Notice, Refund, Request, Usage, micros,
+    Claim, Credit, Bounds, MAX_SLOTS, Meter, NEVER, Notice, Refund, Request, Usage, micros,
 };

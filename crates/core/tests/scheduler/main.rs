@@ -1,13 +1,12 @@
 //! The scheduler on a simulated clock, beside a naive model of its rules. Nothing here sleeps.
 
+mod config;
 mod model;
 mod programs;
 mod rules;
 
-use bagpipe_core::{
-    Admission, Charge, Cost, Outcome, Permit, Rate, Receipt, Retry, Scheduler, Settings, Source,
-    Span, TaskOptions, Ticket, Time,
-};
+use bagpipe_core::{Admission, Cost, Outcome, Rate, Receipt, Retry, Scheduler, Serial, Source, Span, TaskOptions, Ticket, Time};
+use config::Config;
 use model::Model;
 use programs::{KEYS, Step, rate, request, settings, step, window};
 use proptest::collection::vec;
@@ -21,8 +20,8 @@ fn perform(model: &mut Model, step: Step, own_rate: &Option<Rate>) {
     let keys_have_gates = !per_key.rate.is_empty() || per_key.has_overrides;
     match step {
         Step::Submit(mut request) => {
-            // A probe goes by the overrides of a key only while the scheduler remembers that.
-            if per_key.has_overrides && request.source == Source::MapProbe {
+            // A placeholder goes by the overrides of a key only while the scheduler remembers that.
+            if per_key.has_overrides && request.source == Source::Placeholder {
                 request.options.key = None;
             }
             if request.options.key == Some(b"b") {
@@ -52,7 +51,7 @@ fn perform(model: &mut Model, step: Step, own_rate: &Option<Rate>) {
         Step::SetLimit(limit) => model.configure(|settings| settings.limit = limit),
         Step::SetDisabled(disabled) => model.configure(|settings| settings.disabled = disabled),
         Step::SetKeyLimit(limit) => model.configure(|settings| settings.per_key.limit = limit),
-        Step::MoveMemory => model.move_memory(),
+        Step::DropIfBlank => model.drop_if_blank(),
         Step::ShutDown(span) => model.shut_down(now + span),
     }
 }
@@ -73,27 +72,27 @@ proptest! {
         holds_on_timeout in prop::bool::weighted(0.3),
         steps in vec(step(), 0..80),
     ) {
-        let mut model = Model::new(settings);
-        model.holds_on_timeout = holds_on_timeout;
+        let mut model = Model::new(settings, holds_on_timeout);
         steps.into_iter().for_each(|step| perform(&mut model, step, &own_rate));
 
         KEYS.into_iter().for_each(|key| model.pause(key, None));
         model.configure(|settings| settings.limit = 1.0);
         while !model.scheduler.is_idle() {
             if !model.end(0, Outcome::Failed) {
-                prop_assert!(model.scheduler.has_awaited_deadline());
-                model.run_until(model.scheduler.next_deadline().unwrap().max(model.rules.now));
+                prop_assert!(model.scheduler.has_awaited_deadline(model.rules.now));
+                model.run_until(model.scheduler.next_deadline(model.rules.now).unwrap().max(model.rules.now));
             }
         }
         prop_assert!(model.settled.iter().all(|&times| times == 1));
         model.cancel_shutdown_deadline();
-        prop_assert!(!model.scheduler.has_awaited_deadline());
+        prop_assert!(!model.scheduler.has_awaited_deadline(model.rules.now));
 
         // Once the windows have passed, no task, key or timer is left.
         model.run_until(model.rules.now + Span::from_millis(10_000.0));
-        prop_assert_eq!(model.scheduler.next_deadline(), None);
-        model.configure(|settings| (settings.rate, settings.adaptive_min) = Default::default());
-        prop_assert!(model.scheduler.save().is_some());
+        prop_assert_eq!(model.scheduler.next_deadline(model.rules.now), None);
+        model.configure(|settings| *settings = Config { limit: 1.0, ..Config::default() });
+        model.scheduler.take_idle();
+        prop_assert!(model.scheduler.is_blank() || model.scheduler.is_closed());
     }
 
     #[test]
@@ -101,35 +100,34 @@ proptest! {
         settings in settings(),
         calls in vec((0..17, 0..6_u32, 0..6_u32, request()), 0..60),
     ) {
-        let mut scheduler = Model::new(settings).scheduler;
+        let mut scheduler = Scheduler::new(settings.settings(), false);
         let mut now = Time::ORIGIN;
-        let retry = Retry { retries: 2, delay: Span::ZERO, max_delay: Span::ZERO };
+        let retry = Retry { retries: 2, spent: 0, delay: Span::ZERO, max_delay: Span::ZERO };
         for (call, number, other, request) in calls {
             now = now + Span::from_millis(7.0);
             let ticket = Ticket(number);
             match call {
                 0 | 1 => _ = scheduler.submit(request.source, &request.options, now),
                 2 => _ = scheduler.force(other == 0, now),
-                3 => _ = scheduler.complete(Permit::Tracked(ticket), Outcome::Failed, now),
-                4 => _ = scheduler.complete(Permit::Slot, Outcome::Fulfilled, now),
-                5 => _ = scheduler.retry(ticket, Outcome::Failed, &retry, 0.0, now),
+                3 => _ = scheduler.end(ticket, Outcome::Failed, now),
+                4 => _ = scheduler.free_slot(now),
+                5 => _ = scheduler.end_or_retry(ticket, Outcome::Failed, &retry, 0.0, now),
                 6 => _ = scheduler.cancel(ticket, now),
                 7 => _ = scheduler.move_before(ticket, (other > 0).then_some(Ticket(other)), now),
-                8 => scheduler.overwrite_active(number.into()),
+                8 => _ = scheduler.overwrite_active(number.into(), now),
                 9 => _ = scheduler.confirm_start(now),
-                10 => _ = scheduler.fire(ticket, now),
-                11 => _ = scheduler.compact(now),
-                12 => scheduler.export_timers(other < 3, now),
-                13 => _ = scheduler.count_timeout(ticket, now),
-                14 => _ = scheduler.pause_for(ticket, now + Span::from_millis(10.0), now),
+                10 => _ = scheduler.untrack(ticket, now),
+                11 => _ = scheduler.start_at_once(Source::Push),
+                12 => _ = scheduler.submit(Source::Push, &TaskOptions::PLAIN, now),
+                13 => _ = scheduler.hold(ticket, now),
+                14 => scheduler.pause(request.options.key, now + Span::from_millis(10.0), now),
                 15 => {
-                    let [charge, surcharge] = [number, other].map(|id| Charge(id.into()));
+                    let [attempt, correction] = [number, other].map(|id| Serial(id.into()));
                     let [estimate, cost] = [number, other].map(|cost| Cost::new(cost.into()));
-                    let receipt = Receipt { charge, surcharge, estimate, cost, granted_at: 0.0 };
-                    scheduler.set_cost(ticket, receipt, estimate, now);
-                    scheduler.set_cost_by_key(request.options.key, None, receipt, estimate, now);
+                    let receipt = Receipt { attempt, correction, estimate, cost, granted_at: 0.0 };
+                    scheduler.set_cost(request.options.key, None, receipt, Cost::new(request.options.cost), now);
                 }
-                _ => _ = (scheduler.fire_due(now), scheduler.start_next(now)),
+                _ => _ = (scheduler.fire_due(now, now), scheduler.start_next(now)),
             }
             let all = scheduler.queued_tickets(0..usize::MAX);
             prop_assert_eq!(all.len(), scheduler.queued());
@@ -144,24 +142,12 @@ proptest! {
 fn a_start_counts_in_its_window_from_when_it_is_confirmed() {
     let [early, late, interval] = [10.0, 70.0, 100.0].map(Time::from_millis);
     let rate = Rate { windows: vec![window(1, interval - Time::ORIGIN)], ..Rate::default() };
-    let mut scheduler = Scheduler::default();
-    scheduler.configure(Settings { limit: 5.0, rate, ..Settings::default() }, early);
+    let (timeout, max_wait) = (Span::FOREVER, Span::FOREVER);
+    let config = Config { limit: 5.0, max_queue: 9.0, rate, timeout, max_wait, ..Config::default() };
+    let mut scheduler = Scheduler::new(config.settings(), false);
     let mut push = |now| scheduler.submit(Source::Push, &TaskOptions::PLAIN, now);
-    assert_eq!(push(early), Admission::Start(Permit::Slot));
-    assert_eq!(push(Time::from_millis(500.0)), Admission::Queued(Ticket(0)));
+    assert!(matches!(push(early), Admission::Start(_)));
+    assert_eq!(push(Time::from_millis(500.0)), Admission::Queued(Ticket(1)));
     scheduler.confirm_start(late).unwrap();
-    assert_eq!(scheduler.next_deadline(), Some(Time::from_millis(170.0)));
-}
-
-#[test]
-fn a_wave_of_tasks_beside_many_keys_is_no_reason_to_compact() {
-    let (mut scheduler, now) = (Scheduler::default(), Time::ORIGIN);
-    scheduler.configure(Settings { limit: 1.0, ..Settings::default() }, now);
-    let names = (0..5000_u32).map(u32::to_be_bytes);
-    names.clone().for_each(|name| scheduler.pause(Some(&name), Time::NEVER, now));
-    (0..2000).for_each(|_| _ = scheduler.submit(Source::Add, &TaskOptions::PLAIN, now));
-    (1..1999).for_each(|ticket| scheduler.cancel(Ticket(ticket), now).unwrap());
-    assert!(!scheduler.is_sparse());
-    names.for_each(|name| scheduler.resume(Some(&name), now));
-    assert!(scheduler.is_sparse());
+    assert_eq!(scheduler.next_deadline(late), Some(Time::from_millis(170.0)));
 }

@@ -2,15 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use bagpipe_core::{
-    Burst, Cost, Outcome, Overrides, PerKey, Priority, Quota, Rate, Retry, Settings, Source, Span,
-    TaskOptions, Weight, Window,
-};
+use bagpipe_core::{Burst, Cost, Outcome, Priority, Quota, Rate, Retry, Source, Span, TaskOptions, Weight, Window};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use crate::config::{Config, Overrides, PerKey};
 use crate::rules::{Key, Request};
 
 pub const KEYS: [Key; 4] = [None, Some(b"a"), Some(b"b"), Some(b"")];
@@ -32,7 +30,8 @@ pub enum Step {
     SetKeyLimit(u64),
     SetFair(bool),
     SetAdaptive(Option<u64>),
-    MoveMemory,
+    /// A blank scheduler is replaced by a new one.
+    DropIfBlank,
     ShutDown(Span),
 }
 
@@ -107,14 +106,14 @@ prop_compose! {
         rate in rate(),
         per_key in per_key(),
         adaptive_min in adaptive_min(),
-    ) -> Settings {
-        Settings { limit, disabled, max_queue, timeout, max_wait, rate, per_key, adaptive_min }
+    ) -> Config {
+        Config { limit, disabled, max_queue, timeout, max_wait, rate, per_key, adaptive_min }
     }
 }
 
 prop_compose! {
     pub fn request()(
-        source in select(vec![Source::Add, Source::Add, Source::MapItem, Source::MapProbe]),
+        source in select(vec![Source::Add, Source::Add, Source::MapItem, Source::Placeholder]),
         priority in -1..2_i32,
         weight in select(vec![1, 1, 1, 2, 3]),
         cost in select(vec![0.0, 1.0, 1.0, 2.0, 3.0, 6.0]),
@@ -125,11 +124,10 @@ prop_compose! {
         retry in option::weighted(0.3, (0..3_u32, span(0, 40))),
     ) -> Request {
         let (priority, weight) = (Priority::new(priority.into()).unwrap(), Weight::new(weight).unwrap());
-        let may_retry = retry.is_some();
-        let options = TaskOptions { priority, weight, cost, key, timeout, max_wait, may_retry, ..TaskOptions::PLAIN };
+        let options = TaskOptions { priority, weight, cost, key, timeout, max_wait, ..TaskOptions::PLAIN };
         let overrides = overrides.map(|(limit, max_queue)| Overrides { limit, max_queue, rate: None });
-        let retry = retry.map(|(retries, delay)| Retry { retries, delay, max_delay: delay });
-        Request { source, options, retry, overrides }
+        let retry = retry.map(|(retries, delay)| Retry { retries, spent: 0, delay, max_delay: delay });
+        Request { source, is_plain: false, options, retry, overrides }
     }
 }
 
@@ -137,6 +135,7 @@ pub fn step() -> impl Strategy<Value = Step> {
     let plain = |source| {
         Step::Submit(Box::new(Request {
             source,
+            is_plain: true,
             options: TaskOptions::PLAIN,
             retry: None,
             overrides: None,
@@ -145,7 +144,7 @@ pub fn step() -> impl Strategy<Value = Step> {
     let outcome =
         select(vec![Outcome::Fulfilled, Outcome::Fulfilled, Outcome::Failed, Outcome::Overloaded]);
     prop_oneof![
-        8 => select(vec![Source::Push, Source::Add, Source::MapProbe]).prop_map(plain),
+        8 => select(vec![Source::Push, Source::Add, Source::Placeholder]).prop_map(plain),
         16 => request().prop_map(Box::new).prop_map(Step::Submit),
         16 => (any::<usize>(), outcome).prop_map(|(pick, outcome)| Step::End(pick, outcome)),
         2 => (any::<usize>(), span(0, 50)).prop_map(|(pick, span)| Step::EndWithPause(pick, span)),
@@ -160,7 +159,7 @@ pub fn step() -> impl Strategy<Value = Step> {
         1 => key_limit().prop_map(Step::SetKeyLimit),
         1 => any::<bool>().prop_map(Step::SetFair),
         1 => adaptive_min().prop_map(Step::SetAdaptive),
-        3 => Just(Step::MoveMemory),
-        1 => (0..4, span_or_forever(0, 50)).prop_map(|(odds, span)| if odds == 0 { Step::ShutDown(span) } else { Step::MoveMemory }),
+        3 => Just(Step::DropIfBlank),
+        1 => (0..4, span_or_forever(0, 50)).prop_map(|(odds, span)| if odds == 0 { Step::ShutDown(span) } else { Step::DropIfBlank }),
     ]
 }

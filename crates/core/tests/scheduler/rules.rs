@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
-use bagpipe_core::{
-    Burst, Cost, Overrides, Permit, Rate, Receipt, Retry, Settings, Source, TaskOptions, Ticket,
-    Time,
-};
+use bagpipe_core::{Burst, Cost, Rate, Receipt, Retry, Source, TaskOptions, Ticket, Time};
+
+use crate::config::{Config, Overrides};
 
 pub type Key = Option<&'static [u8]>;
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub source: Source,
+    /// Whether its options are `TaskOptions::PLAIN`, so that it may take the short cut.
+    pub is_plain: bool,
     pub options: TaskOptions<'static>,
     /// With no room for jitter, so that the end of a backoff is known.
     pub retry: Option<Retry>,
@@ -34,13 +35,13 @@ impl Job {
     }
 
     pub fn cost(&self) -> f64 {
-        if self.request.source == Source::MapProbe { 0.0 } else { self.request.options.cost }
+        if self.request.source == Source::Placeholder { 0.0 } else { self.request.options.cost }
     }
 }
 
 pub struct Run {
     pub job: Job,
-    pub permit: Permit,
+    pub ticket: Ticket,
     pub slots: u64,
     pub times_out_at: Time,
     /// It has timed out, and holds its slots.
@@ -63,7 +64,7 @@ pub struct Start {
 #[derive(Default)]
 pub struct Rules {
     pub now: Time,
-    pub settings: Settings,
+    pub settings: Config,
     /// The scheduler's word for it, since an adaptive limit has no simple rule.
     pub capacity: u64,
     pub has_had_limit: bool,
@@ -71,8 +72,9 @@ pub struct Rules {
     pub paused_until: HashMap<Key, Time>,
     pub overrides: HashMap<Key, Overrides>,
     /// How many tasks had arrived at each key's last start, and how many had started.
-    pub turns: HashMap<Key, (usize, usize)>,
+    pub last_starts: HashMap<Key, (usize, usize)>,
     pub queued: HashMap<Ticket, Job>,
+    pub backing_off: HashMap<Ticket, (Job, Time)>,
     pub running: Vec<Run>,
     pub starts: Vec<Start>,
 }
@@ -92,7 +94,7 @@ impl Rules {
     }
 
     /// That of a key, or with `None` of the pipe.
-    fn rate_of(&self, scope: Key) -> &Rate {
+    pub fn rate_of(&self, scope: Key) -> &Rate {
         let own = self.overrides.get(&scope).and_then(|own| own.rate.as_ref());
         if scope.is_none() {
             &self.settings.rate
@@ -110,20 +112,23 @@ impl Rules {
         let mut changes = Vec::new();
         for start in self.starts_in(scope) {
             let mut last = start.estimate;
-            changes.push((start.order, start.time, tokens(last)));
+            changes.push((start.order, start.time, tokens(last), start.order));
             for &(time, cost, order) in &start.corrections {
-                changes.push((order, time, tokens(cost) - tokens(last)));
+                changes.push((order, time, tokens(cost) - tokens(last), start.order));
                 last = cost;
             }
         }
         changes.sort_by_key(|&(order, ..)| order);
-        changes.push((0, self.now, 0.0));
+        changes.push((0, self.now, 0.0, 0));
         // In milliseconds of refilling, which are whole numbers.
         let millis = burst.interval.as_millis() / burst.limit.as_number();
-        let (mut missing, mut since) = (0.0, Time::ORIGIN);
-        for (_, time, change) in changes {
-            missing =
-                (f64::max(missing - (time - since).as_millis(), 0.0) + change * millis).max(0.0);
+        let (mut missing, mut since, mut last_full) = (0.0, Time::ORIGIN, 0);
+        for (order, time, change, charge) in changes {
+            missing = f64::max(missing - (time - since).as_millis(), 0.0);
+            last_full = if missing == 0.0 { order } else { last_full };
+            if change > 0.0 || charge >= last_full {
+                missing = (missing + change * millis).max(0.0);
+            }
             since = time;
         }
         let size = burst.size.as_number();
@@ -182,20 +187,25 @@ impl Rules {
     pub fn due<'a>(&'a self, newcomer: Option<&'a Job>) -> Option<&'a Job> {
         let jobs = self.queued.values().chain(newcomer);
         let urgency = |job: &Job| (!job.passes_others, job.request.options.priority);
+        // A task that waits for a retry keeps the slot of its key.
+        let has_key_slot = |job: &&Job| {
+            let others = self.queued.values().chain(self.backing_off.values().map(|(job, _)| job));
+            let kept = others.filter(|other| other.key() == job.key() && other.attempts > 0).count();
+            let taken = self.running_in(job.key()) + if job.attempts > 0 { 0 } else { kept };
+            let own = self.overrides.get(&job.key()).and_then(|own| own.limit);
+            job.key().is_none() || (taken as u64) < own.unwrap_or(self.settings.per_key.limit)
+        };
+        let jobs = jobs.filter(has_key_slot);
         let is_first = |job: &&Job| {
             let is_behind = |other: &Job| (urgency(other), other.id) >= (urgency(job), job.id);
             jobs.clone().filter(|other| other.key() == job.key()).all(is_behind)
         };
-        let has_room = |job: &&Job| {
-            let own = self.overrides.get(&job.key()).and_then(|own| own.limit);
-            job.key().is_none()
-                || ((self.running_in(job.key()) as u64)
-                    < own.unwrap_or(self.settings.per_key.limit)
-                    && self.is_open(job.key(), job.cost()))
-        };
+        let has_room = |job: &&Job| job.key().is_none() || self.is_open(job.key(), job.cost());
         let order = |job: &&Job| {
-            let turn = self.turns.get(&job.key()).copied().unwrap_or_default();
-            (urgency(job), turn.max((job.id + 1, 0)))
+            let last_start = self.last_starts.get(&job.key()).copied().unwrap_or_default();
+            let standing = self.settings.per_key.is_fair.then(|| (self.running_in(job.key()), last_start));
+            let (running, last_start) = standing.unwrap_or_default();
+            (urgency(job), running, last_start.max((job.id + 1, 0)))
         };
         let next = jobs.clone().filter(is_first).filter(has_room).min_by_key(order)?;
         let slots = self.slots_of(next);

@@ -7,7 +7,7 @@ local function log_of(label) return 'w' .. label .. '|' end
 -- The time and the amount of an entry.
 local function read_entry(log, entry) return tonumber(entry:sub(#log + 1, #log + 16)), tonumber(entry:sub(#log + 33)) end
 
-local function refill_time(meter, amount) return amount * meter.interval / meter.limit end
+local function refill_time(meter, amount) return float(amount) * meter.interval / meter.limit end
 
 local function size_of(meter) return meter.burst > 0 and meter.burst or meter.limit end
 
@@ -27,7 +27,7 @@ end
 
 local function record(meter, tally, time, amount)
   state.last_entry = state.last_entry + 1
-  local entry = string.format('%s%016d%016d%.17g', log_of(meter.label), time, state.last_entry, amount)
+  local entry = log_of(meter.label) .. digits(time) .. digits(state.last_entry) .. string.format('%.17g', amount)
   redis.call('ZADD', index, 0, entry)
   tally.sum = tally.sum + amount
 end
@@ -45,7 +45,8 @@ end
 local function charge(meter, amount)
   local tally = tally_of(meter)
   if meter.burst > 0 then
-    tally.blank_at = math.max(tally.blank_at, now) + refill_time(meter, amount)
+    if tally.blank_at <= now then tally.blank_at, tally.full_at = now, now end
+    tally.blank_at = tally.blank_at + refill_time(meter, amount)
   else
     forget_old(meter, tally)
     record(meter, tally, now, amount)
@@ -53,11 +54,13 @@ local function charge(meter, amount)
   end
 end
 
-local function refund(meter, tally, granted_at, cost)
-  -- The charge was lost with an earlier state.
-  if granted_at < state.born then return end
+local function refund(meter, granted_at, cost)
+  local tally = state.tallies[meter.label]
+  -- A charge from before the state was born is not in it.
+  if not tally or granted_at < state.born then return end
   if meter.burst > 0 then
-    tally.blank_at = tally.blank_at - refill_time(meter, cost)
+    local time = refill_time(meter, cost)
+    if granted_at + time > (tally.full_at or 0) then tally.blank_at = tally.blank_at - time end
   elseif granted_at + meter.interval > now then
     record(meter, tally, granted_at, -cost)
   end
@@ -91,20 +94,12 @@ local function room_in(meter, amount, owed)
   return amount > 0 and math.max(math.floor((size - owed - math.max(used, 0)) / amount), 1) or NEVER
 end
 
-local function apply(meters, except, usage)
+local function charge_all(meters, except, starts, cost)
   local is_done = {}
   for _, meter in ipairs(except) do is_done[meter.label] = true end
   for _, meter in ipairs(meters) do
-    if not is_done[meter.label] then
-      is_done[meter.label] = true
-      local amount = meter.counts_cost and usage.cost or usage.starts
-      if amount > 0 then charge(meter, amount) end
-      local tally = meter.counts_cost and state.tallies[meter.label]
-      for _, each in ipairs(tally and usage.refunds or {}) do
-        refund(meter, tally, each.granted_at, each.cost)
-      end
-    end
+    local amount = meter.counts_cost and cost or starts
+    if amount > 0 and not is_done[meter.label] then charge(meter, amount) end
+    is_done[meter.label] = true
   end
-  if usage.resumes then state.paused_until = 0 end
-  if (usage.pause or 0) > 0 then state.paused_until = math.max(state.paused_until, now + usage.pause) end
 end

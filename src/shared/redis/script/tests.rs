@@ -5,10 +5,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, process, thread};
 
-use bagpipe_core::sharing::{Arbiter, Claim, Limits, Meter, Notice, Refund, Request, Usage};
+use bagpipe_core::sharing::{Arbiter, Claim, Bounds, Meter, Notice, Refund, Request, Usage};
 use fastrand::Rng;
 
-use super::{Caller, Envelope, Message, RawReply, Reply, SOURCE};
+use super::{Caller, Envelope, Expected, Message, RawReply, Reply, SOURCE};
 
 /// Gives the script the case's clock, and returns what it publishes and how many commands it ran.
 const HARNESS: &str = "
@@ -90,11 +90,9 @@ impl<'a> Fleet<'a> {
 
         self.serial += 1;
         let envelope = Envelope { serial: self.serial, ..Envelope::default() };
-        let mut call = Caller::new(&self.name, format!("{id:017}"), true).call_of(
-            &self.server.hash,
-            request,
-            envelope,
-        );
+        let caller = Caller::new(&self.name, 0, id as u64, true);
+        let caller = Caller { id: format!("{id:017}"), ..caller };
+        let mut call = caller.call(&self.server.hash, request, envelope, Expected::default(), None);
         let (reply, published, commands): (RawReply, Vec<String>, u32) =
             call.arg(self.now as u64).query(&mut self.server.connection).unwrap();
         let others = published.iter().map(|text| Message::parse_published(text).unwrap());
@@ -118,7 +116,8 @@ impl<'a> Fleet<'a> {
         let starts = credit.starts.min(most);
         request.claim.held += credit.slots.checked_div(credit.starts).unwrap_or(0) * starts;
         (request.usage.starts, request.usage.cost) = (starts, starts as f64 * request.claim.cost);
-        (request.taken, request.seen) = (notice.granted, notice.granted);
+        request.take(notice.granted, self.now);
+        request.seen = notice.granted;
     }
 }
 
@@ -126,7 +125,7 @@ fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
-fn limits(random: &mut Rng) -> Limits {
+fn limits(random: &mut Rng) -> Bounds {
     let meters = (0..pick(random, &[0, 0, 1, 1, 2, 3])).map(|_| {
         let counts_cost = random.bool();
         let unit = if counts_cost { pick(random, &[1e9, 7e17]) } else { 1.0 };
@@ -135,10 +134,10 @@ fn limits(random: &mut Rng) -> Limits {
         Meter { limit, interval: pick(random, &[9000.0, 70_001.0]), counts_cost, burst }
     });
     let meters = meters.collect();
-    Limits { capacity: pick(random, &[1, 2, 5, 8, 100, 1 << 50]), meters }
+    Bounds { capacity: pick(random, &[1, 2, 5, 8, 100, 1 << 50]), meters }
 }
 
-fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Limits]) {
+fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Bounds]) {
     let id = random.usize(..fleet.pipes.len());
     fleet.now += pick(random, &[0.0, 1.0, 300.0, 300.0, 2000.0, 9000.0]);
     if random.u8(..4) > 0 {
@@ -158,7 +157,7 @@ fn step(fleet: &mut Fleet, random: &mut Rng, choices: &[Limits]) {
             (request.usage.resumes, request.usage.pause) =
                 (random.bool(), pick(random, &[0.0, 5000.0]))
         }
-        1 => request.limits = choices[random.usize(..choices.len())].clone(),
+        1 => request.set_limits(choices[random.usize(..choices.len())].clone()),
         2..8 if fleet.now > 1.8e15 + 50_000.0 => {
             request.usage.refunds.push(Refund {
                 granted_at: fleet.now - f64::from(random.u16(..20_000)),
@@ -176,11 +175,13 @@ fn the_script_grants_as_the_arbiter_does() {
     let mut grants = 0;
     for seed in 0..200 {
         let random = &mut Rng::with_seed(seed);
-        let choices: Vec<_> = (0..pick(random, &[1, 1, 2, 4])).map(|_| limits(random)).collect();
+        let choices: Vec<_> =
+            (0..pick(random, &[1, 1, 2, 4, 60])).map(|_| limits(random)).collect();
         let count = pick(random, &[1, 3, 6, 90]);
-        let requests = (0..count).map(|id| Request {
-            limits: choices[id % choices.len()].clone(),
-            ..Request::default()
+        let requests = (0..count).map(|id| {
+            let mut request = Request::default();
+            request.set_limits(choices[id % choices.len()].clone());
+            request
         });
         let mut fleet = Fleet::new(&mut server, format!("seed {seed}"), requests);
         (0..100 + 3 * count).for_each(|_| step(&mut fleet, random, &choices));
@@ -194,7 +195,7 @@ fn pass_slots_around(server: &mut Server, count: usize) -> u32 {
     let meters = vec![Meter { limit: 1e9, interval: 1e6, counts_cost: false, burst: 0.0 }];
     let claim = Claim { wanted: 1, weight: 1, ..Claim::default() };
     let request =
-        Request { limits: Limits { capacity: 2, meters }, claim, lease: 1e9, ..Request::default() };
+        Request { limits: Bounds { capacity: 2, meters }, claim, lease: 1e9, ..Request::default() };
     let mut fleet =
         Fleet::new(server, format!("{count} pipes"), (0..count).map(|_| request.clone()));
     let mut most = (0..count).map(|id| fleet.sync(id)).max().unwrap();

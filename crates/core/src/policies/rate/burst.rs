@@ -8,6 +8,8 @@ use crate::attempt::Serial;
 use crate::cost::{Cost, Receipt};
 use crate::time::{Span, Time};
 
+const NONE: Serial = Serial(u64::MAX);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Burst {
     pub size: Cost,
@@ -23,14 +25,15 @@ pub struct Bucket {
     /// The tokens taken since `was_full_at`, before any refill.
     taken: Cost,
     reserved: Cost,
-    /// The first attempt that took tokens. An earlier one has nothing to give back to this bucket.
-    first: Serial,
+    /// The first attempt in `taken`, and in `reserved`. An earlier one has nothing to give back.
+    first_taken: Serial,
+    first_reserved: Serial,
 }
 
 impl Bucket {
     pub fn full(burst: Burst) -> Self {
         let (was_full_at, taken, reserved) = Default::default();
-        Self { burst, was_full_at, taken, reserved, first: Serial(u64::MAX) }
+        Self { burst, was_full_at, taken, reserved, first_taken: NONE, first_reserved: NONE }
     }
 
     fn tokens_for(&self, cost: Cost) -> Cost {
@@ -38,19 +41,21 @@ impl Bucket {
     }
 
     pub fn reserve(&mut self, attempt: Serial, cost: Cost) {
-        self.first = self.first.min(attempt);
+        self.first_reserved = self.first_reserved.min(attempt);
         self.reserved += self.tokens_for(cost);
     }
 
     pub fn date(&mut self, now: Time) {
         self.refill(now);
         self.taken += mem::take(&mut self.reserved);
+        self.first_taken = self.first_taken.min(mem::replace(&mut self.first_reserved, NONE));
     }
 
     /// Call `date` afterwards, if no start is reserved.
     pub fn correct(&mut self, &Receipt { attempt, cost: old, .. }: &Receipt, new: Cost, now: Time) {
-        if self.burst.counts_cost && (attempt >= self.first || new > old) {
-            self.refill(now);
+        self.refill(now);
+        let has_charge = attempt >= self.first_taken.min(self.first_reserved);
+        if self.burst.counts_cost && (has_charge || new > old) {
             self.taken -= old - (new + self.reserved);
             self.reserved = self.reserved + new - old;
         }
@@ -59,7 +64,7 @@ impl Bucket {
     /// Only a full bucket is brought up to date, so that no rounding adds up.
     fn refill(&mut self, now: Time) {
         if self.full_at() <= now {
-            (self.taken, self.was_full_at) = (Cost::ZERO, now);
+            (self.taken, self.was_full_at, self.first_taken) = (Cost::ZERO, now, NONE);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use bagpipe_core::sharing::{Claim, Credit, Limits, Usage};
+use bagpipe_core::sharing::{Claim, Credit, Bounds, Usage};
 use bagpipe_core::{Arrival, Span};
 
 pub struct Grant {
@@ -25,8 +25,8 @@ pub enum Event {
 }
 
 /// One pipe's share. It wakes its waker when there is credit or an event, and dropping it gives all back.
-pub trait Backend {
-    fn set_limits(&mut self, limits: Limits);
+pub trait Share {
+    fn set_limits(&mut self, limits: Bounds);
 
     /// Replaces the last claim, and accounts for all the credit that was taken before.
     fn claim(&mut self, claim: Claim, usage: Usage);
