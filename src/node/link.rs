@@ -7,7 +7,7 @@ use bagpipe_core::sharing::{Claim, Credit, Usage};
 use bagpipe_core::{Now, Scheduler};
 
 use super::wake::{KeepAlive, WakeHandle};
-use crate::shared::{Share, Event, Turns};
+use crate::shared::{Event, Share, Turns};
 
 pub struct Link {
     pub share: Box<dyn Share>,
@@ -26,16 +26,7 @@ pub struct Link {
 impl Link {
     pub fn new(share: Box<dyn Share>, wake: WakeHandle) -> Self {
         let (waker, last_claim, turns) = (wake.waker(), Claim::default(), Turns::default());
-        Self {
-            share,
-            wake,
-            waker,
-            last_claim,
-            owes_claim: false,
-            has_rate: false,
-            turns,
-            spare: 0,
-        }
+        Self { share, wake, waker, last_claim, owes_claim: false, has_rate: false, turns, spare: 0 }
     }
 
     /// Call it after each op. Returns whether `start_next` has something to do.

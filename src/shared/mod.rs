@@ -2,17 +2,17 @@
 //!
 //! `bagpipe_core::sharing` has the rule. Among threads it runs as it is, and in Redis as a Lua script.
 
-mod share;
 #[cfg(feature = "redis")]
 mod redis;
+mod share;
 mod threads;
 mod turns;
 
 use std::task::Waker;
 
-pub use share::{Address, Share, Event, RedisOptions, Tls, Topology};
 #[cfg(feature = "redis")]
 pub use redis::{await_departures, trust_by_default};
+pub use share::{Address, Event, RedisOptions, Share, Tls, Topology};
 pub use turns::Turns;
 
 #[cfg(not(feature = "redis"))]

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use bagpipe_core::sharing::{Claim, Credit, Bounds, Usage};
+use bagpipe_core::sharing::{Bounds, Claim, Credit, Usage};
 use bagpipe_core::{Arrival, Span};
 
 pub struct Grant {

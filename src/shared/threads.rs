@@ -5,12 +5,12 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use bagpipe_core::sharing::{Arbiter, Claim, Credit, Bounds, NEVER, Notice, Request, Usage};
+use bagpipe_core::sharing::{Arbiter, Bounds, Claim, Credit, NEVER, Notice, Request, Usage};
 use bagpipe_core::{Arrival, Now, Time};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::share::{Share, Event, Grant};
+use super::share::{Event, Grant, Share};
 use crate::runtime::{Alarm, RealClock};
 
 /// A group lasts while it has members, a pause, or starts that a window may still count.

@@ -5,7 +5,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use bagpipe_core::Arrival;
-use bagpipe_core::sharing::{Claim, Credit, Bounds, Request, Usage};
+use bagpipe_core::sharing::{Bounds, Claim, Credit, Request, Usage};
 
 use super::departure::Departure;
 use super::script::Message;

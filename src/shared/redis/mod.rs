@@ -32,10 +32,10 @@ use parking_lot::Mutex;
 use tokio::runtime::Builder;
 use tokio::sync::Notify;
 
-use super::share::{Share, Event, Grant, RedisOptions};
+use super::share::{Event, Grant, RedisOptions, Share};
 use crate::runtime::Reactor;
 use bagpipe_core::Arrival;
-use bagpipe_core::sharing::{Claim, Bounds, Usage};
+use bagpipe_core::sharing::{Bounds, Claim, Usage};
 pub use departure::await_departures;
 use lease::LeaseState;
 use server::Server;

@@ -3,7 +3,7 @@
 use super::{Admission, Event, Scheduler};
 use crate::settings::Mode;
 use crate::sharing::account::{Account, Asker};
-use crate::sharing::{Claim, Credit, Bounds, Usage};
+use crate::sharing::{Bounds, Claim, Credit, Usage};
 use crate::task::{Arrival, Task, Ticket, Weight};
 use crate::time::{Now, Span};
 

@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::meter::{Label, Tally};
-use super::terms::{Claim, Credit, Bounds, Meter, NEVER, Notice, Request, Usage};
+use super::terms::{Bounds, Claim, Credit, Meter, NEVER, Notice, Request, Usage};
 use super::waiters::{Place, Signature, Waiters};
 use crate::task::Weight;
 

@@ -18,5 +18,5 @@ mod waiters;
 
 pub use arbiter::Arbiter;
 pub use terms::{
-    Claim, Credit, Bounds, MAX_SLOTS, Meter, NEVER, Notice, Refund, Request, Usage, micros,
+    Bounds, Claim, Credit, MAX_SLOTS, Meter, NEVER, Notice, Refund, Request, Usage, micros,
 };

@@ -32,7 +32,12 @@ pub struct Overrides {
     pub max_queue: Option<u64>,
 }
 
-fn limit_options(limit: f64, max_queue: f64, rate: &Rate, adaptive_min: Option<u64>) -> Rc<LimitOptions> {
+fn limit_options(
+    limit: f64,
+    max_queue: f64,
+    rate: &Rate,
+    adaptive_min: Option<u64>,
+) -> Rc<LimitOptions> {
     let rate = (!rate.is_empty()).then(|| Rc::new(rate.clone()) as Rc<dyn Policy>);
     let adaptive = adaptive_min.map(|min| Rc::new(Adaptive { min }) as Rc<dyn Policy>);
     Rc::new(LimitOptions { limit, max_queue, policies: rate.into_iter().chain(adaptive).collect() })

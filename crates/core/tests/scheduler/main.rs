@@ -5,7 +5,10 @@ mod model;
 mod programs;
 mod rules;
 
-use bagpipe_core::{Admission, Cost, Outcome, Rate, Receipt, Retry, Scheduler, Serial, Source, Span, TaskOptions, Ticket, Time};
+use bagpipe_core::{
+    Admission, Cost, Outcome, Rate, Receipt, Retry, Scheduler, Serial, Source, Span, TaskOptions,
+    Ticket, Time,
+};
 use config::Config;
 use model::Model;
 use programs::{KEYS, Step, rate, request, settings, step, window};
@@ -143,7 +146,8 @@ fn a_start_counts_in_its_window_from_when_it_is_confirmed() {
     let [early, late, interval] = [10.0, 70.0, 100.0].map(Time::from_millis);
     let rate = Rate { windows: vec![window(1, interval - Time::ORIGIN)], ..Rate::default() };
     let (timeout, max_wait) = (Span::FOREVER, Span::FOREVER);
-    let config = Config { limit: 5.0, max_queue: 9.0, rate, timeout, max_wait, ..Config::default() };
+    let config =
+        Config { limit: 5.0, max_queue: 9.0, rate, timeout, max_wait, ..Config::default() };
     let mut scheduler = Scheduler::new(config.settings(), false);
     let mut push = |now| scheduler.submit(Source::Push, &TaskOptions::PLAIN, now);
     assert!(matches!(push(early), Admission::Start(_)));

@@ -1,7 +1,8 @@
 //! Drives a scheduler as JavaScript does, and checks each answer against the rules.
 
 use bagpipe_core::{
-    Admission, Cost, Event, Outcome, Reason, Receipt, Retry, Scheduler, Serial, Source, Span, TaskOptions, Ticket, Time,
+    Admission, Cost, Event, Outcome, Reason, Receipt, Retry, Scheduler, Serial, Source, Span,
+    TaskOptions, Ticket, Time,
 };
 
 use crate::config::Config;
@@ -24,7 +25,15 @@ impl Model {
     pub fn new(config: Config, holds_on_timeout: bool) -> Self {
         let scheduler = Scheduler::new(config.settings(), false);
         let (rules, charges, surplus, shutdown_deadline, settled) = Default::default();
-        let mut model = Self { scheduler, rules, holds_on_timeout, charges, surplus, shutdown_deadline, settled };
+        let mut model = Self {
+            scheduler,
+            rules,
+            holds_on_timeout,
+            charges,
+            surplus,
+            shutdown_deadline,
+            settled,
+        };
         model.configure(|all| *all = config);
         model
     }
@@ -34,13 +43,33 @@ impl Model {
         (job.attempts, job.expires_at) = (job.attempts + 1, Time::NEVER);
         self.charges += 1;
         let (key, estimate, start) = (job.key(), job.cost(), rules.starts.len());
-        rules.starts.push(Start { time: now, key, estimate, corrections: Vec::new(), order: self.charges });
+        rules.starts.push(Start {
+            time: now,
+            key,
+            estimate,
+            corrections: Vec::new(),
+            order: self.charges,
+        });
         rules.last_starts.insert(key, (self.settled.len(), rules.starts.len()));
         let (attempt, cost) = (serial.unwrap_or_default(), Cost::new(estimate));
-        let receipt = Receipt { attempt, correction: Serial::default(), estimate: cost, cost, granted_at: 0.0 };
+        let receipt = Receipt {
+            attempt,
+            correction: Serial::default(),
+            estimate: cost,
+            cost,
+            granted_at: 0.0,
+        };
         let times_out_at = now + job.request.options.timeout.unwrap_or(rules.settings.timeout);
         let slots = rules.slots_of(&job);
-        rules.running.push(Run { job, ticket, slots, times_out_at, is_late: false, receipt, start });
+        rules.running.push(Run {
+            job,
+            ticket,
+            slots,
+            times_out_at,
+            is_late: false,
+            receipt,
+            start,
+        });
         if serial.is_some() {
             self.scheduler.confirm_start(now).unwrap();
         }
@@ -114,7 +143,9 @@ impl Model {
             (adaptive_min.unwrap_or(ceiling).min(ceiling)..=ceiling).contains(&self.rules.capacity)
         );
         while let Some(event) = self.scheduler.start_next(self.rules.now) {
-            let (Event::Start(bagpipe_core::Start { ticket, .. }) | Event::Ready(ticket) | Event::Expired(ticket)) = event
+            let (Event::Start(bagpipe_core::Start { ticket, .. })
+            | Event::Ready(ticket)
+            | Event::Expired(ticket)) = event
             else {
                 panic!("{event:?} in place of a start");
             };
@@ -129,7 +160,10 @@ impl Model {
             self.rules.queued.remove(&ticket);
             match event {
                 Event::Start(start) => self.begin(job, ticket, start.serial),
-                _ => self.settled[job.id] += self.scheduler.cancel(ticket, self.rules.now).map_or(0, |()| 1),
+                _ => {
+                    self.settled[job.id] +=
+                        self.scheduler.cancel(ticket, self.rules.now).map_or(0, |()| 1)
+                }
             }
             assert_eq!(
                 self.scheduler.should_continue(self.rules.now),
@@ -188,12 +222,16 @@ impl Model {
     /// Returns whether any task was running.
     pub fn end(&mut self, pick: usize, outcome: Outcome) -> bool {
         let Some(index) = pick.checked_rem(self.rules.running.len()) else { return false };
-        let (Run { job, ticket, is_late, .. }, now) = (self.rules.running.remove(index), self.rules.now);
+        let (Run { job, ticket, is_late, .. }, now) =
+            (self.rules.running.remove(index), self.rules.now);
         let outcome = if is_late { Outcome::TimedOut } else { outcome };
         if let Some(retry) = job.request.retry.filter(|_| outcome != Outcome::Fulfilled) {
             let retry = Retry { spent: job.attempts - 1, ..retry };
             let is_retried = job.attempts <= retry.retries && self.shutdown_deadline.is_none();
-            assert_eq!(self.scheduler.end_or_retry(ticket, outcome, &retry, 0.5, now), Some(is_retried));
+            assert_eq!(
+                self.scheduler.end_or_retry(ticket, outcome, &retry, 0.5, now),
+                Some(is_retried)
+            );
             self.settled[job.id] += u32::from(!is_retried);
             self.rules.backing_off.extend(is_retried.then_some((ticket, (job, now + retry.delay))));
         } else {
@@ -206,7 +244,9 @@ impl Model {
 
     /// Moves to `end`, waking the scheduler at each deadline that it names, and only then.
     pub fn run_until(&mut self, end: Time) {
-        while let Some(deadline) = self.scheduler.next_deadline(self.rules.now).filter(|&time| time <= end) {
+        while let Some(deadline) =
+            self.scheduler.next_deadline(self.rules.now).filter(|&time| time <= end)
+        {
             self.skip_to(deadline);
             self.wake();
         }
@@ -236,7 +276,8 @@ impl Model {
     /// Fires every timer that is due before it ends a task, so that the lists are up to date by then.
     pub fn wake(&mut self) {
         let events: Vec<_> =
-            std::iter::from_fn(|| self.scheduler.fire_due(self.rules.now, self.rules.now)).collect();
+            std::iter::from_fn(|| self.scheduler.fire_due(self.rules.now, self.rules.now))
+                .collect();
         let resumed = self.rules.backing_off.extract_if(|_, (_, end)| *end <= self.rules.now);
         self.rules.queued.extend(resumed.map(|(ticket, (job, _))| (ticket, job)));
         for &event in &events {

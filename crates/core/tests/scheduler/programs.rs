@@ -2,7 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use bagpipe_core::{Burst, Cost, Outcome, Priority, Quota, Rate, Retry, Source, Span, TaskOptions, Weight, Window};
+use bagpipe_core::{
+    Burst, Cost, Outcome, Priority, Quota, Rate, Retry, Source, Span, TaskOptions, Weight, Window,
+};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;

@@ -190,7 +190,8 @@ impl Rules {
         // A task that waits for a retry keeps the slot of its key.
         let has_key_slot = |job: &&Job| {
             let others = self.queued.values().chain(self.backing_off.values().map(|(job, _)| job));
-            let kept = others.filter(|other| other.key() == job.key() && other.attempts > 0).count();
+            let kept =
+                others.filter(|other| other.key() == job.key() && other.attempts > 0).count();
             let taken = self.running_in(job.key()) + if job.attempts > 0 { 0 } else { kept };
             let own = self.overrides.get(&job.key()).and_then(|own| own.limit);
             job.key().is_none() || (taken as u64) < own.unwrap_or(self.settings.per_key.limit)
@@ -203,7 +204,8 @@ impl Rules {
         let has_room = |job: &&Job| job.key().is_none() || self.is_open(job.key(), job.cost());
         let order = |job: &&Job| {
             let last_start = self.last_starts.get(&job.key()).copied().unwrap_or_default();
-            let standing = self.settings.per_key.is_fair.then(|| (self.running_in(job.key()), last_start));
+            let standing =
+                self.settings.per_key.is_fair.then(|| (self.running_in(job.key()), last_start));
             let (running, last_start) = standing.unwrap_or_default();
             (urgency(job), running, last_start.max((job.id + 1, 0)))
         };

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, process, thread};
 
-use bagpipe_core::sharing::{Arbiter, Claim, Bounds, Meter, Notice, Refund, Request, Usage};
+use bagpipe_core::sharing::{Arbiter, Bounds, Claim, Meter, Notice, Refund, Request, Usage};
 use fastrand::Rng;
 
 use super::{Caller, Envelope, Expected, Message, RawReply, Reply, SOURCE};
