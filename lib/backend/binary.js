@@ -38,15 +38,17 @@ function forcedBackend() {
   throw new TypeError(`Expected BAGPIPE_BACKEND to be 'native' or 'wasm', but received '${value}'`);
 }
 
-/** @returns {((target: string) => Addon)[]} */
-function hiddenLoaders() {
-  if (isBundled) return [];
-  const hidden = builtin('node:module').createRequire(__filename);
-  return [
-    (target) => hidden(`../../bagpipe.${target}.node`),
-    (target) => hidden(`bagpipe-rs-${target}`),
-  ];
+/** @param {string} target `require` would take as long again as the loading itself. */
+function loadOwn(target) {
+  const path = builtin('node:path');
+  const [file, loaded] = [path.join(__dirname, `../../bagpipe.${target}.node`), { exports: {} }];
+  if (!builtin('node:fs').existsSync(file)) return undefined;
+  process.dlopen(loaded, path.toNamespacedPath(file));
+  return /** @type {Addon} */ (loaded.exports);
 }
+
+/** @type {(target: string) => Addon} */
+const loadPackage = (target) => builtin('node:module').createRequire(__filename)(`bagpipe-rs-${target}`);
 
 /**
  * Returns the addon, if it can be found now or has been before.
@@ -54,7 +56,7 @@ function hiddenLoaders() {
  */
 function findAddon(visibleLoader) {
   if (addon !== undefined || forcedBackend() === 'wasm') return addon;
-  const loaders = [...hiddenLoaders(), ...(visibleLoader ? [visibleLoader] : [])];
+  const loaders = [...(isBundled ? [] : [loadOwn, loadPackage]), ...(visibleLoader ? [visibleLoader] : [])];
   for (const suffix of ABI_SUFFIXES[platform] ?? ['']) {
     for (const load of loaders) {
       hasLooked = true;

@@ -10,6 +10,7 @@ const REQUIRED = {
   'node:async_hooks': () => require('node:async_hooks'),
   'node:diagnostics_channel': () => require('node:diagnostics_channel'),
   'node:events': () => require('node:events'),
+  'node:fs': () => require('node:fs'),
   'node:module': () => require('node:module'),
   'node:path': () => require('node:path'),
   'node:perf_hooks': () => require('node:perf_hooks'),

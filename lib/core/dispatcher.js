@@ -26,6 +26,7 @@ const { defer, startNested } = require('./stack.js');
 const { None, Start, Ready, Queued, QueuedFull, TooDeep } = Verdict;
 const { More, Confirm } = Flag;
 const { VerdictMask, TicketShift } = Layout;
+const ALL_BUT_TICKET = (1 << TicketShift) - 1;
 
 const NO_TICKET = -1;
 /** An empty table that is longer than this gives its memory back. */
@@ -65,6 +66,17 @@ class Dispatcher {
    * @param {number} answer
    */
   admit(task, answer) {
+    if ((answer & ALL_BUT_TICKET) !== Start) return this.admitOther(task, answer);
+    this.keep(task, answer >> TicketShift);
+    task.start(false);
+  }
+
+  /**
+   * For a task that does not start, or whose start has a flag.
+   * @param {Entry} task
+   * @param {number} answer
+   */
+  admitOther(task, answer) {
     const verdict = answer & VerdictMask;
     const isQueued = verdict === Queued || verdict === QueuedFull;
     if (verdict === Start || isQueued) this.keep(task, answer >> TicketShift);

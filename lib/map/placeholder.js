@@ -14,7 +14,7 @@ class Placeholder {
   /**
    * @param {import('../core/dispatcher.js').Dispatcher} dispatcher
    * @param {import('../options/task-options.js').TaskOptions} options The map's.
-   * @param {{ scope: import('../core/scope.js').Scope, pulled: number, pump(): void, fail(error: unknown): void }} map
+   * @param {{ scope: import('../core/scope.js').Scope, pulled: number, items: unknown[], pump(): void, fail(error: unknown): void }} map
    * @param {number} batch How many items may take its place before it goes to the back.
    */
   constructor(dispatcher, options, map, batch) {
@@ -61,11 +61,16 @@ class Placeholder {
   /** Returns the arrival for the item that is about to be submitted. */
   takeArrival() {
     const arrival = this.batch > 0 ? this.arrival : 0;
-    if (++this.taken >= this.batch) {
+    if (++this.taken >= this.batch && (this.batch === 0 || !this.isAlone())) {
       this.withdraw();
       this.arrival = 0;
     }
     return arrival;
+  }
+
+  /** Whether the pipe has nothing but the map's items and this, so that the back of the queue is its front. */
+  isAlone() {
+    return this.dispatcher.entryCount === this.map.items.length && this.isQueued();
   }
 
   isQueued() {

@@ -95,8 +95,11 @@ class Scheduler {
 
   /** Each op that changes the pipe begins with this, before it writes any register. */
   prepare() {
-    this.revision = (this.revision + 1) | 0;
-    if (setTimeout === this.preparedFor) return;
+    this.revision++;
+    if (setTimeout !== this.preparedFor) this.catchUp();
+  }
+
+  catchUp() {
     this.followTimers();
     this.prepareToRead();
     this.preparedFor = this.clock === null ? setTimeout : null;
@@ -136,16 +139,16 @@ class Scheduler {
     ints[REQUESTS] = this.requests;
     backend.call();
     const answer = ints[ANSWER];
-    return answer < 0 ? this.heedNotices(op, answer & 0x7fffffff) : answer;
+    return answer < 0 ? this.heedNotices(op) : answer;
   }
 
   /**
+   * Returns the answer without its sign.
    * @param {number} op
-   * @param {number} answer
-   * @returns {number}
    */
-  heedNotices(op, answer) {
+  heedNotices(op) {
     const { ints, floats } = backend;
+    let answer = ints[ANSWER] & 0x7fffffff;
     if ((ints[Int.Notices] & Notice.Deep) !== 0) {
       if (op !== Op.End && op !== Op.Next) needRoom(ROOM_TO_CHANGE);
       else if (answer === Verdict.TooDeep || !hasRoom(ROOM_TO_END)) return Verdict.TooDeep;

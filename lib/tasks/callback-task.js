@@ -9,16 +9,14 @@ const { NO_TICKET } = require('../core/dispatcher.js');
 const { INVALID, REFUSED, expectFunction, raise, uncaught } = require('../core/errors.js');
 const { ROOM_TO_END, defer, hasRoom } = require('../core/stack.js');
 const { PLAIN } = require('../options/task-options.js');
-const { Count, Layout, Outcome, Source, Verdict } = require('../scheduler/codes.js');
+const { Count, Outcome, Source, Verdict } = require('../scheduler/codes.js');
 const { State, Task } = require('./task.js');
 
 /** @typedef {import('../core/dispatcher.js').Dispatcher} Dispatcher */
 
 const { Push } = Source;
 const { Fulfilled } = Outcome;
-const { None, Start, TooDeep } = Verdict;
-const { TicketShift } = Layout;
-const ALL_BUT_TICKET = (1 << TicketShift) - 1;
+const { None, TooDeep } = Verdict;
 const { Untracked, Ended } = State;
 
 /** On a pipe with no limit, pushed tasks that never call back would otherwise pile up. */
@@ -33,11 +31,7 @@ function noCallback() {}
 /** @type {(...args: ConstructorParameters<typeof CallbackTask>) => void} */
 function push(dispatcher, method, callback, count, first, second) {
   const task = new CallbackTask(dispatcher, method, callback, count, first, second);
-  const answer = dispatcher.scheduler.submit(Push, PLAIN, 0);
-  if ((answer & ALL_BUT_TICKET) !== Start) return dispatcher.admit(task, answer);
-  // This is what `admit` comes to for most pushes.
-  dispatcher.keep(task, answer >> TicketShift);
-  task.start(false);
+  dispatcher.admit(task, dispatcher.scheduler.submit(Push, PLAIN, 0));
 }
 
 class CallbackTask extends Task {
@@ -72,18 +66,23 @@ class CallbackTask extends Task {
 
   /** @param {boolean} hasWaited */
   run(hasWaited) {
-    const { dispatcher, method, count, first, second } = this;
-    if (dispatcher.monitor.isOn()) this.startedAt = dispatcher.scheduler.now();
-    else if (dispatcher.entryCount > MAX_TRACKED) this.untrackIfCrowded();
-    const done = (/** @type {unknown[]} */ ...args) => this.onCallback(args);
+    const { dispatcher } = this;
+    if (dispatcher.monitor.isOn() || dispatcher.entryCount > MAX_TRACKED) this.timeOrUntrack();
     try {
-      if (count === 0) method.call(null, done);
-      else if (count === 1) method.call(null, first, done);
-      else if (count === 2) method.call(null, first, second, done);
-      else method.call(null, ...first, done);
+      // A bound function is cheaper to make than a closure.
+      this.call(this.onCallback.bind(this));
     } catch (error) {
       this.onThrow(error, hasWaited);
     }
+  }
+
+  /** @param {Function} done */
+  call(done) {
+    const { method, count, first } = this;
+    if (count === 0) method.call(null, done);
+    else if (count === 1) method.call(null, first, done);
+    else if (count === 2) method.call(null, first, this.second, done);
+    else method.call(null, ...first, done);
   }
 
   /**
@@ -91,7 +90,7 @@ class CallbackTask extends Task {
    * the stack, the call has not happened.
    * @param {unknown[]} args
    */
-  onCallback(args) {
+  onCallback(...args) {
     const error = args[0];
     const outcome = error && this.isAwaited() ? this.outcomeOf(error) : Fulfilled;
     if (!this.isAwaited()) return this.onExtraCallback(args);
@@ -107,7 +106,7 @@ class CallbackTask extends Task {
 
   /** @param {unknown[]} args */
   deferCallback(args) {
-    defer(() => this.onCallback(args));
+    defer(() => this.onCallback(...args));
     this.hasCalledBack = true;
   }
 
@@ -126,7 +125,7 @@ class CallbackTask extends Task {
     const isFailure = this.isAwaited() && !this.hasCalledBack;
     this.endLate();
     if (hasWaited) {
-      if (isFailure) uncaught(() => this.onCallback([error]));
+      if (isFailure) uncaught(() => this.onCallback(error));
       if (!isFailure || this.callback === noCallback) raise(error);
       return;
     }
@@ -171,8 +170,9 @@ class CallbackTask extends Task {
     this.conclude(None, this.settle('aborted', error), null);
   }
 
-  untrackIfCrowded() {
-    const { scheduler } = this.dispatcher;
+  timeOrUntrack() {
+    const { scheduler, monitor } = this.dispatcher;
+    if (monitor.isOn()) return void (this.startedAt = scheduler.now());
     if (this.timeout !== undefined || scheduler.read(Count.Running) <= MAX_TRACKED) return;
     scheduler.untrack(this.ticket);
     this.onUntracked();

@@ -101,12 +101,15 @@ class Task {
     this.state = Running;
     monitor.countStart(++this.attempts);
     const timeout = this.options.timeout ?? settings.given.timeout;
-    if (timeout && timeout !== Infinity) {
-      /** As the user gave it, for the message of the error. */
-      this.timeout = timeout;
-      this.scope ??= new Scope();
-    }
+    if (timeout) this.expectTimeout(timeout);
     this.run(hasWaited);
+  }
+
+  /** @param {unknown} timeout As the user gave it, for the message of the error. */
+  expectTimeout(timeout) {
+    if (timeout === Infinity) return;
+    this.timeout = timeout;
+    this.scope ??= new Scope();
   }
 
   /** The function has succeeded in time. @param {unknown} result */

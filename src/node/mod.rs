@@ -18,10 +18,6 @@ use napi_derive::napi;
 pub fn register(mut exports: Object, env: Env) -> Result<()> {
     // Our threads outlive a worker that has loaded the addon, and Node would unload it with that worker.
     napi::bindgen_prelude::retain_current_module_for_unload_safety();
-    // A program that empties `require.cache` loads the addon again.
-    if sys::find::<pipes::Pipes>(&env).is_err() {
-        wake::Wakes::install(&env)?;
-        pipes::Pipes::install(&env)?;
-    }
-    sys::export_register_call::<pipes::Pipes>(&env, &mut exports)
+    wake::Wakes::install(&env)?;
+    pipes::Pipes::install(&env, &mut exports)
 }

@@ -24,14 +24,14 @@ pub struct Pipes {
 }
 
 impl Pipes {
-    pub fn install(env: &Env) -> Result<()> {
+    pub fn install(env: &Env, exports: &mut Object) -> Result<()> {
         let table = RefCell::new(protocol::Pipes::new(fastrand::u64(..)));
         let pipes = Rc::new(Self { table, stack_top: Cell::new(0), sweep_at: Cell::new(0) });
         env.add_env_cleanup_hook(Rc::clone(&pipes), |pipes| {
             pipes.table.borrow_mut().drivers.clear()
         })?;
-        sys::install_register_call(env, Rc::clone(&pipes))?;
-        sys::store(env, pipes)
+        sys::store(env, Rc::clone(&pipes))?;
+        sys::export_register_call(env, exports, pipes)
     }
 
     pub(super) fn open(&self, env: &Env, host: Host) -> Result<u32> {

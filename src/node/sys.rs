@@ -68,7 +68,6 @@ pub trait RegisterCall: Any {
 struct Callee<T> {
     state: Rc<T>,
     registers: *const Registers,
-    memory: sys::napi_ref,
 }
 
 /// The first environment to load the addon, which is nearly always the busy one, and its `Callee`. Asking
@@ -84,29 +83,27 @@ impl<T> Drop for Callee<T> {
     }
 }
 
-/// The registers of the function that `install_register_call` has made.
+/// The registers of the function that `export_register_call` has exported.
 pub fn registers<T: RegisterCall>(env: &Env) -> Result<&Registers> {
     // SAFETY: invariant 6.
     find::<Callee<T>>(env).map(|callee| unsafe { &*callee.registers })
 }
 
-/// Makes the registers for a function of this state. Call it once for each env.
-pub fn install_register_call<T: RegisterCall>(env: &Env, state: Rc<T>) -> Result<()> {
+/// Exports the function as `call`, and the `SharedArrayBuffer` of its registers as `memory`.
+pub fn export_register_call<T: RegisterCall>(
+    env: &Env,
+    exports: &mut Object,
+    state: Rc<T>,
+) -> Result<()> {
     let (memory, registers) = allocate_registers(env)?;
-    let callee = Rc::new(Callee { state, registers, memory });
+    let callee = Rc::new(Callee { state, registers });
     let data = Rc::as_ptr(&callee).cast_mut().cast();
     store(env, callee)?;
     if FIRST_CALLEE.compare_exchange(ptr::null_mut(), data, Relaxed, Relaxed).is_ok() {
         FIRST_ENV.store(env.raw(), Relaxed);
     }
-    Ok(())
-}
-
-/// Exports the function as `call`, and the `SharedArrayBuffer` of its registers as `memory`.
-pub fn export_register_call<T: RegisterCall>(env: &Env, exports: &mut Object) -> Result<()> {
-    let callee = find::<Callee<T>>(env)?;
-    let (env, exports, data) = (env.raw(), exports.raw(), Rc::as_ptr(&callee).cast_mut().cast());
-    let (name, mut function, mut memory) = (c"call".as_ptr(), ptr::null_mut(), ptr::null_mut());
+    exports.set_named_property("memory", memory)?;
+    let (env, name, mut function) = (env.raw(), c"call".as_ptr(), ptr::null_mut());
     // SAFETY: invariant 1. `enter` needs `data` for as long as it can be called: invariant 2.
     unsafe {
         check_status!(sys::napi_create_function(
@@ -117,22 +114,19 @@ pub fn export_register_call<T: RegisterCall>(env: &Env, exports: &mut Object) ->
             data,
             &mut function
         ))?;
-        check_status!(sys::napi_get_reference_value(env, callee.memory, &mut memory))?;
-        check_status!(sys::napi_set_named_property(env, exports, c"memory".as_ptr(), memory))?;
-        check_status!(sys::napi_set_named_property(env, exports, name, function))
+        check_status!(sys::napi_set_named_property(env, exports.raw(), name, function))
     }
 }
 
 /// Node-API has no call that makes a `SharedArrayBuffer` before Node 24, so this uses the globals, and
 /// checks what they give.
-fn allocate_registers(env: &Env) -> Result<(sys::napi_ref, *const Registers)> {
+fn allocate_registers(env: &Env) -> Result<(Unknown<'_>, *const Registers)> {
     let global = env.get_global()?;
     let buffer: Function<u32, Unknown> = global.get_named_property("SharedArrayBuffer")?;
     let bytes: Function<Unknown, Unknown> = global.get_named_property("Uint8Array")?;
     let memory = buffer.new_instance(size_of::<Registers>() as u32)?;
     let view = bytes.new_instance(memory)?.raw();
     let (env, mut kind, mut length, mut data) = (env.raw(), 0, 0, ptr::null_mut());
-    let mut kept = ptr::null_mut();
     // SAFETY: invariant 1. Every value belongs to the current call.
     unsafe {
         // This fails for shared memory. Any other buffer is left empty, and is refused below.
@@ -148,13 +142,12 @@ fn allocate_registers(env: &Env) -> Result<(sys::napi_ref, *const Registers)> {
             offset
         ))?;
         check_status!(sys::napi_create_reference(env, view, 1, &mut ptr::null_mut()))?;
-        check_status!(sys::napi_create_reference(env, memory.raw(), 1, &mut kept))?;
     }
     let registers = data.cast::<Registers>().cast_const();
     if length < size_of::<Registers>() || !registers.is_aligned() {
         return Err(Error::from_reason("The global SharedArrayBuffer has been replaced"));
     }
-    Ok((kept, registers))
+    Ok((memory, registers))
 }
 
 unsafe extern "C" fn enter<T: RegisterCall>(
@@ -162,7 +155,7 @@ unsafe extern "C" fn enter<T: RegisterCall>(
     info: sys::napi_callback_info,
 ) -> sys::napi_value {
     let mut data = FIRST_CALLEE.load(Relaxed);
-    // SAFETY: Node passes a live env and call, with the `data` from `install_register_call`, which runs
+    // SAFETY: Node passes a live env and call, with the `data` from `export_register_call`, which runs
     // once for each env. `FIRST_ENV` is set and cleared on that env's own thread, before it is freed. The
     // registers are atomics, for which any bits are valid. Invariants 2 and 6.
     let (state, registers) = unsafe {

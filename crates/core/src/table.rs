@@ -85,7 +85,7 @@ impl List {
         (self.len > 0).then_some(self.tail)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, table: &mut Table, ticket: Ticket) {
         table[ticket].links.previous = self.tail;
         match self.last() {
@@ -106,7 +106,7 @@ impl List {
         self.len += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, table: &mut Table, ticket: Ticket) {
         let Links { previous, next } = table[ticket].links;
         if ticket == self.head {

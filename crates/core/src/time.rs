@@ -25,6 +25,11 @@ impl Time {
         Self(nanos)
     }
 
+    /// Quicker than `as_millis`, and may differ in the last bit.
+    pub fn as_rough_millis(self) -> f64 {
+        self.0 as i64 as f64 * NANOS_PER_MILLI.recip()
+    }
+
     pub fn as_millis(self) -> f64 {
         (self - Self::ORIGIN).as_millis()
     }

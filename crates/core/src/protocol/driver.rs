@@ -1,13 +1,13 @@
 //! Carries out the ops of one pipe: decodes the operands, calls the scheduler, and encodes the answer.
 
 use super::answer::Answer;
-use super::codes::{Count, Flag, Float, Int, Notice, Op, Verdict};
+use super::codes::{Count, Flag, Float, Int, Notice, Op, Request, Verdict};
 use super::operands::{self, KeyText};
 use super::registers::Registers;
 use crate::attempt::Outcome;
 use crate::cost::Cost;
 use crate::scheduler::{Admission, Event, Reason, Scheduler, Start};
-use crate::task::{Arrival, Source, TaskOptions, Ticket};
+use crate::task::{Source, TaskOptions, Ticket};
 use crate::time::{Now, Span, Time};
 
 /// What a back end gives the scheduler. Each pipe has a value of it.
@@ -61,7 +61,9 @@ impl<H: Host> Driver<H> {
         let mut answer = match op {
             Op::Submit => {
                 let source = Source::decode(registers.int(Int::Source))?;
-                if let Some(ticket) = self.scheduler.start_at_once(source) {
+                if let Some(ticket) =
+                    self.scheduler.start_at_once(source, operands::arrival(registers, source))
+                {
                     date_start(source, registers, now);
                     return Some(Answer::new(Verdict::Start, ticket));
                 }
@@ -210,10 +212,7 @@ impl<H: Host> Driver<H> {
         now: impl Now,
     ) -> Option<Answer> {
         let source = Source::decode(registers.int(Int::Source))?;
-        if source.is_of_map() {
-            options.arrival =
-                Some(Arrival(registers.float(Float::Arrival) as u64)).filter(|at| at.0 > 0);
-        }
+        options.arrival = operands::arrival(registers, source);
         let admission = self.scheduler.submit(source, &options, now);
         if let Admission::Start(start) = admission {
             return Some(self.started(start, registers, now));
@@ -306,9 +305,10 @@ impl<H: Host> Driver<H> {
 }
 
 /// Reading the clock would add a third to the cost of a push, so JavaScript asks for that if somebody listens.
+#[inline(always)]
 fn date_start(source: Source, registers: &Registers, now: impl Now) {
-    if source != Source::Push {
-        registers.set_float(Float::Now, now.read().as_millis());
+    if source != Source::Push && !registers.has(Request::AtGivenTime) {
+        registers.set_float(Float::Now, now.read().as_rough_millis());
     }
 }
 

@@ -10,7 +10,7 @@ use crate::limits::LimitOptions;
 use crate::policies::{Numbers, PolicyKind};
 use crate::retry::Retry;
 use crate::settings::Settings;
-use crate::task::{Priority, TaskOptions, Weight};
+use crate::task::{Arrival, Priority, Source, TaskOptions, Weight};
 use crate::time::Span;
 
 /// Any two strings give different bytes, also those with lone surrogates, which UTF-8 would merge.
@@ -62,6 +62,11 @@ pub fn task_options<'a>(
         max_wait: unless_nan(Float::MaxWait).map(Span::from_millis),
         arrival: None,
     })
+}
+
+pub fn arrival(registers: &Registers, source: Source) -> Option<Arrival> {
+    let arrival = source.is_of_map().then(|| registers.float(Float::Arrival) as u64);
+    arrival.filter(|&arrival| arrival > 0).map(Arrival)
 }
 
 pub fn retry(registers: &Registers) -> Retry {

@@ -55,6 +55,7 @@ impl Queue {
     }
 
     /// All the tasks, if each is younger than the one ahead of it, and has no key.
+    #[inline]
     pub fn as_fifo(&self) -> Option<&List> {
         self.unkeyed.as_fifo().filter(|fifo| fifo.len() == self.len)
     }

@@ -58,7 +58,7 @@ impl Scheduler {
     }
 
     /// Whether a new scheduler with the same settings would behave in the same way.
-    #[inline]
+    #[inline(always)]
     pub fn is_blank(&self) -> bool {
         (self.table.is_empty() && self.queue.keys.is_empty() && self.is_idle())
             && (self.limits.are_plain() && !self.settings.has_policies())

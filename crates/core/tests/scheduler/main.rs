@@ -120,7 +120,7 @@ proptest! {
                 8 => _ = scheduler.overwrite_active(number.into(), now),
                 9 => _ = scheduler.confirm_start(now),
                 10 => _ = scheduler.untrack(ticket, now),
-                11 => _ = scheduler.start_at_once(Source::Push),
+                11 => _ = scheduler.start_at_once(Source::Push, None),
                 12 => _ = scheduler.submit(Source::Push, &TaskOptions::PLAIN, now),
                 13 => _ = scheduler.hold(ticket, now),
                 14 => scheduler.pause(request.options.key, now + Span::from_millis(10.0), now),

@@ -79,7 +79,7 @@ impl Model {
         let (rules, Request { source, options, .. }) = (&mut self.rules, request.clone());
         let key_limits = request.overrides.as_ref().map(|own| rules.settings.key_limits(own));
         let options = TaskOptions { key_limits: key_limits.as_ref(), ..options };
-        let quick = request.is_plain.then(|| self.scheduler.start_at_once(source)).flatten();
+        let quick = request.is_plain.then(|| self.scheduler.start_at_once(source, None)).flatten();
         let admission = match quick {
             Some(ticket) => Admission::Start(bagpipe_core::Start { ticket, source, serial: None }),
             None => self.scheduler.submit(source, &options, rules.now),
