@@ -37,7 +37,7 @@ const ALL = fs
   .map((name) => `lib/${name.replaceAll(path.sep, '/')}`)
   .filter((id) => id.endsWith('.js') && !APART.includes(id));
 
-/** A module is in the first chunk that lists it. A chunk with a `main` is an entry of the package. */
+/** A module is in the first chunk that lists it. A chunk exports its `main` module, or else its table. */
 const CHUNKS = [
   { name: 'bagpipe-rs', main: 'index.js', ids: closureOf('index.js') },
   { name: 'alarm', ids: closureOf('lib/scheduler/alarm.js') },
@@ -51,13 +51,12 @@ const CHUNKS = [
 /** @param {string} id */
 const chunkOf = (id) => CHUNKS.find(({ ids }) => ids.includes(id));
 
-/** A module that throws as it loads is tried again by the next `require`, as it is in Node. */
-const HEAD = `'use strict';
-const modules = {}, loaded = {};
-function load(id) {
+/** The first chunk keeps the loaded modules of all. One that throws is tried again next time, as it is in Node. */
+const LOADER = `const loaded = {};
+function load(id, tableOf) {
   if (id in loaded) return loaded[id];
   const module = { exports: {} };
-  modules[id](module, module.exports);
+  (modules[id] ?? tableOf()[id])(module, module.exports, load);
   return (loaded[id] = module.exports);
 }
 `;
@@ -72,12 +71,22 @@ function link(from, name) {
   if (APART.includes(id)) return `require('../../${id}')`;
   const chunk = chunkOf(id);
   if (chunk === undefined) throw new Error(`${from} requires ${name}, which is not there`);
-  return `${chunk === chunkOf(from) ? 'load' : `require('./${chunk.name}.js')[${LOAD}]`}('${id}')`;
+  if (chunk === CHUNKS[0]) return `load('${id}')`;
+  return `load('${id}', () => ${chunk === chunkOf(from) ? 'modules' : `require('./${chunk.name}.js')`})`;
+}
+
+/** @param {typeof CHUNKS[number]} chunk */
+function endOf(chunk) {
+  const [first] = CHUNKS;
+  if (chunk === first)
+    return `${LOADER}module.exports = Object.defineProperty(load('${chunk.main}'), ${LOAD}, { value: load });\n`;
+  const main = `require('./${first.name}.js')[${LOAD}]('${chunk.main}', () => modules)`;
+  return `module.exports = ${chunk.main ? main : 'modules'};\n`;
 }
 
 /** @param {typeof CHUNKS[number]} chunk */
 function write(chunk) {
-  let text = HEAD;
+  let text = `'use strict';\nconst modules = {};\n`;
   const sections = [];
   for (const id of new Set(chunk.ids.filter((id) => chunkOf(id) === chunk))) {
     const linked = sourceOf(id).replace(/\brequire\('(\..*?)'\)/g, (_, name) => link(id, name));
@@ -90,15 +99,14 @@ function write(chunk) {
     };
     const { code, map } = transformSync(linked, { ...options, sourcefile: `../../${id}` });
     // The parentheses have V8 compile the function as it first reads it.
-    text += `modules['${id}'] = (function (module, exports) {\n`;
+    text += `modules['${id}'] = (function (module, exports, load) {\n`;
     sections.push({
       offset: { line: text.split('\n').length - 1, column: 0 },
       map: JSON.parse(map),
     });
     text += `${code}});\n`;
   }
-  if (chunk.main) text += `module.exports = load('${chunk.main}');\n`;
-  text += `Object.defineProperty(module.exports, ${LOAD}, { value: load });\n`;
+  text += endOf(chunk);
   const file = path.join(OUT, `${chunk.name}.js`);
   fs.writeFileSync(file, `${text}//# sourceMappingURL=${chunk.name}.js.map\n`);
   fs.writeFileSync(

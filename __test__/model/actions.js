@@ -23,13 +23,13 @@ const ACTIONS = {
   },
   add(step) {
     const options = this.optionsOf(step);
-    const task = this.rules.arrive('add', { ...step.options, maxWait: options.maxWait });
+    const task = this.rules.arrive('add', { ...step.options, cost: options.cost });
     options.label = this.witness.name(task);
     const [fn, onSettled] = [
       this.promiseFunction(step, () => task),
       this.expectSettlement(task, step.after),
     ];
-    const wrapped = () => this.pipe.wrap(fn, { ...options, key: () => options.key })();
+    const wrapped = () => this.pipe.wrap(fn, { ...options, key: () => options.key ?? null })();
     this.watch(step.via === 'add' ? this.pipe.add(fn, options) : wrapped(), onSettled);
   },
   acquire(step) {
@@ -107,9 +107,9 @@ const ACTIONS = {
   abort({ signal }) {
     this.controllers[signal].abort();
   },
-  clear() {
-    const { size } = this.pipe;
-    this.rules.check(this.pipe.clear() === size, 'clear miscounted');
+  clear({ key = null }) {
+    const { waiting } = this.pipe.stats({ key });
+    this.rules.check(this.pipe.clear({ key }) === waiting, 'clear miscounted');
   },
   drop({ how }) {
     const { pipe } = this;
@@ -123,11 +123,11 @@ const ACTIONS = {
   },
   pause({ millis, key }) {
     this.rules.pause(key, millis ?? Infinity);
-    this.pipe.pause(millis, { key });
+    this.pipe.pause(millis, { key: key ?? null });
   },
   resume({ key }) {
     this.rules.pausedUntil.delete(key);
-    this.pipe.resume({ key });
+    this.pipe.resume({ key: key ?? null });
   },
   setLimit({ limit }) {
     this.rules.setLimit(limit);
@@ -138,8 +138,6 @@ const ACTIONS = {
   },
   setOption({ change: [key, value] }) {
     if (this.isShared && key in NOT_SHARED) return;
-    // A key keeps its overrides until its next task, which the rules do not follow.
-    if (key === 'perKey' && (value?.overrides || this.pipe.options.perKey?.overrides)) return;
     this.rules.setOption(key, value);
     this.pipe.options[key] = value;
   },

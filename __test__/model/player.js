@@ -66,6 +66,7 @@ class Player {
 
   /** Lets everything that is due happen, and compares the pipe with the rules. */
   async compare() {
+    if (this.rules.clock.isReal) return expect(this.rules.faults).toEqual([]);
     for (let before = null; before !== JSON.stringify(this.pipe.stats());) {
       before = JSON.stringify(this.pipe.stats());
       this.rules.clock.tick(0);
@@ -116,9 +117,11 @@ class Player {
       });
   }
 
-  optionsOf({ options: { signal, retry, ...rest } }) {
+  /** Leaves out what would be a `TypeError` now. */
+  optionsOf({ options: { signal, retry, cost, ...rest } }) {
     return {
       ...rest,
+      ...(cost !== undefined && this.rules.countsCost() && { cost }),
       signal: this.controllers[signal]?.signal,
       retry: this.retryOf(retry),
     };
@@ -178,7 +181,8 @@ class Player {
   /** Returns the arguments for `map` or `mapIterable`, and what to call when it ends. */
   openMap(step) {
     const { rules } = this;
-    const { length, varies, readAhead, isAsync } = step;
+    const { length, readAhead, isAsync } = step;
+    const varies = step.varies === 'cost' && !rules.countsCost() ? undefined : step.varies;
     // Only the events tell the rules of an item that fails without ending its map.
     const settled = step.settled && this.witness.isListening;
     let reported = 0;
@@ -186,9 +190,11 @@ class Player {
       rules.check(done === ++reported && failed <= done && total === length, 'wrong progress');
     const label = (task) => this.witness.name(task);
     const options = { ...this.optionsOf(step), readAhead, settled, onProgress, label };
+    const { cost: fixedCost = 1 } = options;
     const optionsAt = (index) => ({
       ...step.options,
       maxWait: options.maxWait,
+      cost: fixedCost,
       ...(varies && { [varies]: VARIANTS[varies][index % 3] }),
     });
     const chooses = varies === 'key' || varies === 'priority' || this.isShared;
@@ -206,7 +212,7 @@ class Player {
     async function* asyncItems() {
       yield* items();
     }
-    if (varies) options[varies] = (_, index) => VARIANTS[varies][index % 3];
+    if (varies) options[varies] = (_, index) => VARIANTS[varies][index % 3] ?? null;
     noteNext(rules.maps.push(map));
     const onEnd = (error) => {
       map.isOver = true;
@@ -231,13 +237,15 @@ class Player {
 
   async finish() {
     const resumes = [undefined, 'a', 'b'].map((key) => ({ kind: 'resume', key }));
-    this.perform(resumes);
     const isOver = () => this.unsettled === 0 && this.endings.length === 0;
-    for (let round = 0; round < 2000 && !isOver(); round++) {
+    const { clock, pausedUntil } = this.rules;
+    for (let round = 0; round < 5000 && !isOver(); round++) {
       if (this.rules.limit === 0) this.perform([{ kind: 'setLimit', limit: 2 }]);
-      this.perform([...resumes, ...this.endings.map(() => ({ kind: 'end', pick: 0 }))]);
+      // The pipe is touched no more than it must be, so that a lost alarm shows.
+      this.perform(resumes.filter(({ key }) => pausedUntil.get(key) === Infinity));
+      this.perform(this.endings.map(() => ({ kind: 'end', pick: 0 })));
       await this.compare();
-      this.rules.clock.tick(1);
+      await clock.tick(1);
     }
     await this.compare();
     expect([this.unsettled, this.pipe.stats().running, this.pipe.size]).toEqual([0, 0, 0]);

@@ -26,7 +26,7 @@ const retry = fc.record({
   declines: fc.boolean(),
   pauses: fc.boolean(),
 });
-const keyLimits = { limit: fc.constantFrom(1, 2), rate, maxQueue: fc.nat(3) };
+const keyLimits = { limit: fc.constantFrom(1, 2), rate, maxQueue: fc.nat(3), adaptive: fc.constantFrom(false, false, true) };
 const overrides = sometimes(keyLimits).map((limits) => (key) => (key === 'a' ? limits : undefined));
 
 const PIPE_OPTIONS = {
@@ -97,7 +97,7 @@ const { action } = fc.letrec((tie) => {
       kind(4, 'setCost', { pick: fc.nat(), cost: fc.nat(6) }),
       kind(1, 'abandon', {}),
       kind(3, 'abort', { signal: fc.nat(2) }),
-      kind(1, 'clear', {}),
+      kind(2, 'clear', { key }),
       kind(1, 'drop', { how: fc.constantFrom('assign', 'length', 'shift', 'pop') }),
       kind(2, 'pause', { key, millis: fc.option(millis, { nil: undefined }) }),
       kind(3, 'resume', { key }),

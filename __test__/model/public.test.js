@@ -1,13 +1,16 @@
 'use strict';
 
 // Random mixtures of every option and member, through the public API, against a naive model: no limit,
-// key limit or rate window is exceeded; no task waits or is refused while it could start; each task is
-// settled once; and no total goes down.
+// key limit or rate window is exceeded; a key is served in order; no task waits or is refused while it could
+// start; each task is settled once; and no total goes down.
 
 const fc = require('fast-check');
 const FakeTimers = require('@sinonjs/fake-timers');
+const { sleep } = require('../support/helpers');
 const { Player } = require('./player');
 const { program } = require('./programs');
+
+const seed = Number(process.env.MODEL_SEED ?? 20_270_102);
 
 async function play(given, clock) {
   const player = new Player(clock, given);
@@ -15,7 +18,7 @@ async function play(given, clock) {
     player.perform([action]);
     if (wait === null) continue;
     await player.compare();
-    for (let waited = 0; waited < wait; waited++) await player.compare(clock.tick(1));
+    for (let waited = 0; waited < wait; waited++) await player.compare(await clock.tick(1));
   }
   await player.finish();
 }
@@ -25,6 +28,20 @@ test('every promise of the limiter holds, whatever is mixed', async () => {
     const clock = FakeTimers.install({ toFake: ['setTimeout', 'clearTimeout'] });
     await play(given, clock).finally(() => clock.uninstall());
   });
-  const seed = Number(process.env.MODEL_SEED ?? 20_270_102);
   await fc.assert(property, { seed, numRuns: 4000, includeErrorInReport: true });
+}, 300_000);
+
+test('on real timers, nothing starts early or is left waiting', async () => {
+  const clock = {
+    isReal: true,
+    tick: sleep,
+    get now() {
+      return performance.now();
+    },
+  };
+  const programs = fc.sample(program, { seed, numRuns: 1000 });
+  const playAll = async () => {
+    while (programs.length > 0) await play(programs.pop(), clock);
+  };
+  await Promise.all(Array.from({ length: 25 }, playAll));
 }, 300_000);

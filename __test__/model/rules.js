@@ -3,7 +3,8 @@
 // The limiter's promises, over plain lists. It knows only what a user can see.
 //
 // A pipe learns a moment later than the model that a promise has settled or a timer has fired. Between
-// two calls of `catchUp`, each rule therefore gives the pipe the benefit of the doubt.
+// two calls of `catchUp`, each rule therefore gives the pipe the benefit of the doubt. On a real clock,
+// `catchUp` is never called, and the rules only say what must not happen.
 
 const { History } = require('./history');
 
@@ -16,6 +17,7 @@ class Rules {
   /** By key. The pipe's is under `undefined`. */
   pausedUntil = new Map();
   faults = [];
+  arrivals = 0;
   isClosed = false;
   givesUpAt = Infinity;
 
@@ -58,7 +60,7 @@ class Rules {
     }
   }
 
-  /** The `limit`, `rate` and `maxQueue` of a key. One with overrides keeps them while it has tasks. */
+  /** The `limit`, `rate` and `maxQueue` of a key. */
   limitsOf(key) {
     const { perKey } = this.options;
     if (key === undefined || perKey === undefined) return {};
@@ -69,6 +71,13 @@ class Rules {
 
   windowsOn(key) {
     return [this.options.rate ?? [], this.limitsOf(key).rate ?? []].flat();
+  }
+
+  /** Whether a task may have a `cost`. */
+  countsCost() {
+    const { rate = [], perKey } = this.options;
+    const isOnCost = ({ counts }) => counts === 'cost';
+    return Boolean(perKey?.overrides) || [rate, perKey?.rate ?? []].flat().some(isOnCost);
   }
 
   isTooLarge(task) {
@@ -101,7 +110,7 @@ class Rules {
       isBypass,
     };
     Object.assign(task, { state: 'waiting', attempts: 0, expiresAt: this.clock.now + wait });
-    task.arrivedAt = this.clock.now;
+    Object.assign(task, { arrivedAt: this.clock.now, arrival: this.arrivals++ });
     this.tasks.push(Object.assign(task, { timeout: isUntimed ? Infinity : timeout }));
     return task;
   }
@@ -122,9 +131,24 @@ class Rules {
   /** With `surely`, only what surely counts against the key does. */
   keyHasRoom(task, surely) {
     const { key } = task;
-    const running = this.holders(surely).filter((other) => other.key === key).length;
-    const { limit = Infinity } = this.limitsOf(key);
-    return key === undefined || (running < limit && this.isOpen(key, task, surely));
+    const holders = this.holders(surely);
+    const keepsSlot = (other) => !surely && !task.attempts && other.attempts > 0;
+    const isHolder = (other) => other.key === key && (holders.includes(other) || keepsSlot(other));
+    const { limit = Infinity, adaptive } = this.limitsOf(key);
+    const slots = adaptive && !surely ? 1 : limit;
+    const taken = this.tasks.filter(isHolder).length;
+    return key === undefined || (taken < slots && this.isOpen(key, task, surely));
+  }
+
+  /** The tasks of a key first start in order. Under a limit of 1, none starts between two attempts of another. */
+  checkOrder(task) {
+    const { key, attempts, start } = task;
+    const firsts = this.history.starts.filter((each) => each.key === key && each.attempt === 1);
+    const hasPassed = ({ task: other }) =>
+      other.arrival > task.arrival && other.priority <= task.priority && other.map === task.map;
+    if (attempts === 0) return this.check(!firsts.some(hasPassed), 'passed by a later task of its key');
+    if (this.limitsOf(key).limit !== 1 || start.index < this.firstCounted.perKey) return;
+    this.check(firsts.every(({ index }) => index <= start.index), 'passed while it waited for a retry');
   }
 
   fits(task, holders) {
@@ -141,7 +165,7 @@ class Rules {
     const [option, { rate }] =
       key === undefined ? ['rate', this.options] : ['perKey', this.limitsOf(key)];
     const first = surely ? this.firstCounted[option] : 0;
-    return !this.isPaused(key) && this.history.hasRoom(rate, key, cost, first);
+    return !this.isPaused(key) && this.history.hasRoom(rate, key, cost, first, surely);
   }
 
   isPaused(key) {
@@ -159,15 +183,19 @@ class Rules {
       this.check(this.fits(task, holders), 'over the limit');
       this.check(this.keyHasRoom(task, true), 'over a limit of its key');
       this.check(this.isOpen(undefined, task, true), 'over the rate, or while paused');
-      this.check(task.attempts > 0 || this.clock.now <= task.expiresAt, 'started after maxWait');
+      const isInTime = task.attempts > 0 || this.clock.now <= task.expiresAt || this.clock.isReal;
+      this.check(isInTime, 'started after maxWait');
+      if (task.key !== undefined) this.checkOrder(task);
     }
-    const timesOutAt = this.clock.now + (task.timeout ?? this.options.timeout ?? Infinity);
+    // A real clock has moved on since the pipe read it.
+    const earliest = this.clock.isReal ? task.arrivedAt : this.clock.now;
+    const timesOutAt = earliest + (task.timeout ?? this.options.timeout ?? Infinity);
     const attempts = task.attempts + 1;
     Object.assign(task, {
       state: 'running',
       slots: this.slotsOf(task),
       hasReceipt: this.windowsOn(task.key).some(({ counts }) => counts === 'cost'),
-      start: this.history.start(task.key, task.cost),
+      start: this.history.start(task),
       timesOutAt,
       freesAt: task.isHeld ? Infinity : timesOutAt,
       attempts,

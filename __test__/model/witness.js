@@ -35,7 +35,8 @@ class Witness {
     counts.retried += Math.max(attempts - 1, 0);
     rules.check(key === task.key, 'reported with another key');
     rules.check((error === undefined) === (outcome === 'fulfilled'), `${outcome} with ${error}`);
-    rules.check(waitMs + runMs === rules.clock.now - task.arrivedAt || task.map, 'reported times');
+    const spare = rules.clock.now - task.arrivedAt - waitMs - runMs;
+    rules.check((rules.clock.isReal ? spare > -0.01 : spare === 0) || task.map, 'reported times');
     task.reportedAttempts = attempts;
   }
 

@@ -41,8 +41,8 @@ describe.each([
     expect(await startsOf([[100, 70, 20], [30], [50], [1]])).toEqual([0, 10, 20, 1000]);
   });
 
-  test('counts what is above the estimate from when it is known, until it is taken back', async () => {
-    expect(await startsOf([[10, 150], [100]])).toEqual([0, 1010]);
+  test('pays back what is above its limit, unless that is taken back', async () => {
+    expect(await startsOf([[10, 150], [100]])).toEqual([0, 1500]);
     const now = clock();
     expect(await startsOf([[10, 150, 0], [100]])).toEqual([now, now + 20]);
   });
@@ -68,7 +68,7 @@ describe.each([
     pipe.pause(1);
     const starts = [costing(100), clock].map((task) => pipe.add(task, { key: 'a' }));
     pipe.options = options.perKey?.overrides ? { perKey: { rate } } : options;
-    expect(await finish(starts)).toEqual([1, 1001]);
+    expect(await finish(starts)).toEqual([1, 1011]);
   });
 
   test('charges each attempt', async () => {

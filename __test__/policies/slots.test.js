@@ -20,7 +20,7 @@ describe('maxWait', () => {
     await tick(51);
     expect(await Promise.all(results)).toEqual([...Array(3).fill('BagpipeWaitError'), 'ran']);
     expect(callback.mock.calls).toEqual([[expect.objectContaining({ name: 'BagpipeWaitError' })]]);
-    expect(pipe.stats()).toMatchObject({ started: 2, finished: 2, timedOut: 4 });
+    expect(pipe.stats()).toMatchObject({ started: 2, finished: 2, timedOut: 0, expired: 4 });
   });
 
   test('never starts an overdue task, even if a slot comes before the alarm', async () => {
@@ -33,7 +33,7 @@ describe('maxWait', () => {
     block(210);
     pipe.options.maxWait = null;
     end('first');
-    expect([started, pipe.stats().timedOut]).toEqual([['first', 'again'], 4000]);
+    expect([started, pipe.stats().expired]).toEqual([['first', 'again'], 4000]);
     // Callbacks that would nest too deeply are called later.
     await until(() => failures === 4000);
     pipe.queue = [];

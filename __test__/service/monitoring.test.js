@@ -145,7 +145,7 @@ describe('on a fake clock', () => {
     pipe.on('settled', () => {}).push(never);
     await tick(1);
     expect(pipe.running()).toStrictEqual([
-      { label: undefined, key: undefined, attempt: 1, ms: undefined },
+      { label: 'never', key: undefined, attempt: 1, ms: undefined },
       { label: 'item x', key: undefined, attempt: 1, ms: 21 },
       { label: 'again', key: undefined, attempt: 2, ms: 19 },
       { label: 'never', key: 'ÿ😀\ud800', attempt: 1, ms: 16 },

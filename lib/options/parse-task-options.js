@@ -23,8 +23,6 @@ const { isAbsent } = check;
  */
 function withValues(given, base, settings) {
   const { priority, weight, cost, label } = given;
-  if (!isAbsent(cost) && !settings.countsCost)
-    throw usageError("A task has a `cost`, but no `rate` of the pipe has `counts: 'cost'`");
   return taskOptions({
     priority: isAbsent(priority) ? base.priority : check.anyNumber('priority', priority),
     weight: isAbsent(weight) ? base.weight : check.weight('weight', weight),
@@ -59,14 +57,22 @@ function parseTaskOptions(given, settings, mayVary, known = TASK_KEYS) {
     retry: isAbsent(retry) ? undefined : parseRetry(retry, settings.retry !== undefined),
   };
   const names = mayVary ? VARYING_KEYS.filter((name) => typeof fields[name] === 'function') : null;
-  if (!names?.length) return withValues(fields, base, settings);
-  const varying = Object.fromEntries(names.map((name) => [name, fields[name]]));
-  const fixed = VARYING_KEYS.filter((name) => name in fields && !(name in varying));
-  return withValues(
-    Object.fromEntries(fixed.map((name) => [name, fields[name]])),
-    { ...base, varying },
-    settings,
-  );
+  const options = names?.length ? withFunctions(fields, names, base, settings) : withValues(fields, base, settings);
+  if (!isAbsent(fields.cost) && !settings.countsCost)
+    throw usageError("A task has a `cost`, but no `rate` of the pipe has `counts: 'cost'`");
+  return options;
+}
+
+/**
+ * @param {Record<string, any>} given
+ * @param {string[]} names Of the options that are functions.
+ * @param {Partial<TaskOptions>} base
+ * @param {Settings} settings
+ */
+function withFunctions(given, names, base, settings) {
+  const pick = (/** @type {string[]} */ some) => Object.fromEntries(some.map((name) => [name, given[name]]));
+  const fixed = VARYING_KEYS.filter((name) => name in given && !names.includes(name));
+  return withValues(pick(fixed), { ...base, varying: pick(names) }, settings);
 }
 
 /**

@@ -62,7 +62,7 @@ impl Scheduler {
     pub fn is_blank(&self) -> bool {
         (self.table.is_empty() && self.queue.keys.is_empty() && self.is_idle())
             && (self.limits.are_plain() && !self.settings.has_policies())
-            && !(self.was_busy || self.is_closed())
+            && (self.unconfirmed.is_empty() && !self.was_busy && !self.is_closed())
             && self.has_had_limit == (self.settings.pipe.limit > 0.0)
     }
 
