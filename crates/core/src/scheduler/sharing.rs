@@ -29,9 +29,10 @@ impl Scheduler {
         }
     }
 
-    /// `None` while there is credit to spend, or a start that is too new to be dated.
+    /// `None` while there is credit to spend, or while a shared rate has a start that is too new to be dated.
     pub fn claim(&mut self, now: impl Now) -> Option<(Claim, Usage)> {
-        if !self.unconfirmed.is_empty() || self.can_start(now) {
+        let has_rate = !self.limits.account.as_ref()?.rate.is_empty();
+        if (has_rate && !self.unconfirmed.is_empty()) || self.can_start(now) {
             return None;
         }
         let front =

@@ -1,10 +1,7 @@
 //! The pending timers of a pipe: at most one for each task, one for each key, and one for a shutdown.
 
-mod sorted;
-
+use std::collections::BTreeSet;
 use std::mem;
-
-use sorted::SortedSet;
 
 use crate::task::{KeyId, Ticket};
 use crate::time::Time;
@@ -38,7 +35,7 @@ impl Deadline {
 
 #[derive(Default)]
 pub struct Timers {
-    pending: SortedSet<(Deadline, Timer)>,
+    pending: BTreeSet<(Deadline, Timer)>,
     /// How many of `pending` no task depends on.
     expiries: usize,
     last_order: u32,
@@ -59,7 +56,7 @@ impl Timers {
     #[inline]
     pub fn cancel(&mut self, timer: Timer, deadline: &mut Deadline) {
         if deadline.is_set() {
-            self.pending.remove((mem::replace(deadline, Deadline::NONE), timer));
+            self.pending.remove(&(mem::replace(deadline, Deadline::NONE), timer));
             self.expiries -= usize::from(matches!(timer, Timer::KeyExpiry(_)));
         }
     }
@@ -73,6 +70,6 @@ impl Timers {
     }
 
     pub fn earliest(&self) -> Option<(Time, Timer)> {
-        self.pending.first().map(|(deadline, timer)| (deadline.time, timer))
+        self.pending.first().map(|&(deadline, timer)| (deadline.time, timer))
     }
 }
