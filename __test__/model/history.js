@@ -42,7 +42,8 @@ class History {
     const hasMargin = this.starts.some((start) => isIts(start) && start.wasLow);
     return [rate ?? []].flat().every((window) => {
       if (!this.fits(window, starts, cost)) return false;
-      if (window.counts === 'cost' && hasMargin) return surely && this.isPaidBack(window, starts, cost);
+      if (window.counts === 'cost' && hasMargin)
+        return surely && this.isPaidBack(window, starts, cost);
       return this.hasTokens(window, changes, cost);
     });
   }

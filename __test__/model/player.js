@@ -149,7 +149,8 @@ class Player {
   /** Returns the function to call when the task is settled, with its error if it failed. */
   expectSettlement(task, after) {
     const { rules } = this;
-    const mayRefuse = rules.mayRefuse(task);
+    // On a real clock, a pause or a window may end a moment later for the pipe than for the rules.
+    const mayRefuse = rules.clock.isReal || rules.mayRefuse(task);
     const isTooLarge = rules.isTooLarge(task);
     this.unsettled++;
     task.drop = () => {

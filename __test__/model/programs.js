@@ -26,7 +26,12 @@ const retry = fc.record({
   declines: fc.boolean(),
   pauses: fc.boolean(),
 });
-const keyLimits = { limit: fc.constantFrom(1, 2), rate, maxQueue: fc.nat(3), adaptive: fc.constantFrom(false, false, true) };
+const keyLimits = {
+  limit: fc.constantFrom(1, 2),
+  rate,
+  maxQueue: fc.nat(3),
+  adaptive: fc.constantFrom(false, false, true),
+};
 const overrides = sometimes(keyLimits).map((limits) => (key) => (key === 'a' ? limits : undefined));
 
 const PIPE_OPTIONS = {

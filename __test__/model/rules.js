@@ -146,9 +146,13 @@ class Rules {
     const firsts = this.history.starts.filter((each) => each.key === key && each.attempt === 1);
     const hasPassed = ({ task: other }) =>
       other.arrival > task.arrival && other.priority <= task.priority && other.map === task.map;
-    if (attempts === 0) return this.check(!firsts.some(hasPassed), 'passed by a later task of its key');
+    if (attempts === 0)
+      return this.check(!firsts.some(hasPassed), 'passed by a later task of its key');
     if (this.limitsOf(key).limit !== 1 || start.index < this.firstCounted.perKey) return;
-    this.check(firsts.every(({ index }) => index <= start.index), 'passed while it waited for a retry');
+    this.check(
+      firsts.every(({ index }) => index <= start.index),
+      'passed while it waited for a retry',
+    );
   }
 
   fits(task, holders) {

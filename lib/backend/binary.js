@@ -48,7 +48,8 @@ function loadOwn(target) {
 }
 
 /** @type {(target: string) => Addon} */
-const loadPackage = (target) => builtin('node:module').createRequire(__filename)(`bagpipe-rs-${target}`);
+const loadPackage = (target) =>
+  builtin('node:module').createRequire(__filename)(`bagpipe-rs-${target}`);
 
 /**
  * Returns the addon, if it can be found now or has been before.
@@ -56,7 +57,10 @@ const loadPackage = (target) => builtin('node:module').createRequire(__filename)
  */
 function findAddon(visibleLoader) {
   if (addon !== undefined || forcedBackend() === 'wasm') return addon;
-  const loaders = [...(isBundled ? [] : [loadOwn, loadPackage]), ...(visibleLoader ? [visibleLoader] : [])];
+  const loaders = [
+    ...(isBundled ? [] : [loadOwn, loadPackage]),
+    ...(visibleLoader ? [visibleLoader] : []),
+  ];
   for (const suffix of ABI_SUFFIXES[platform] ?? ['']) {
     for (const load of loaders) {
       hasLooked = true;

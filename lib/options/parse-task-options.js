@@ -57,7 +57,9 @@ function parseTaskOptions(given, settings, mayVary, known = TASK_KEYS) {
     retry: isAbsent(retry) ? undefined : parseRetry(retry, settings.retry !== undefined),
   };
   const names = mayVary ? VARYING_KEYS.filter((name) => typeof fields[name] === 'function') : null;
-  const options = names?.length ? withFunctions(fields, names, base, settings) : withValues(fields, base, settings);
+  const options = names?.length
+    ? withFunctions(fields, names, base, settings)
+    : withValues(fields, base, settings);
   if (!isAbsent(fields.cost) && !settings.countsCost)
     throw usageError("A task has a `cost`, but no `rate` of the pipe has `counts: 'cost'`");
   return options;
@@ -70,7 +72,8 @@ function parseTaskOptions(given, settings, mayVary, known = TASK_KEYS) {
  * @param {Settings} settings
  */
 function withFunctions(given, names, base, settings) {
-  const pick = (/** @type {string[]} */ some) => Object.fromEntries(some.map((name) => [name, given[name]]));
+  const pick = (/** @type {string[]} */ some) =>
+    Object.fromEntries(some.map((name) => [name, given[name]]));
   const fixed = VARYING_KEYS.filter((name) => name in given && !names.includes(name));
   return withValues(pick(fixed), { ...base, varying: pick(names) }, settings);
 }

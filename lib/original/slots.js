@@ -25,9 +25,9 @@ function settleAll(dispatcher, tickets, makeError) {
 }
 
 /** Returns the answer to dispatch. @param {Dispatcher} dispatcher */
-function freeSlot(dispatcher) {
+function freeSlot(dispatcher, slots = 1) {
   dispatcher.idleness.holdDuring(() =>
-    settleAll(dispatcher, dispatcher.scheduler.freeSlot(), null),
+    settleAll(dispatcher, dispatcher.scheduler.freeSlot(slots), null),
   );
   return Flag.More;
 }

@@ -376,14 +376,18 @@ class Scheduler {
     return this.askAbout(Op.Force, 0, Number(shouldStart));
   }
 
-  /** @param {number} ticket */
+  /** Returns how many slots the task holds. @param {number} ticket */
   untrack(ticket) {
     this.askAbout(Op.Untrack, ticket);
+    return backend.floats[Float.Value];
   }
 
-  /** Returns the tickets of the pushed tasks that are taken to have ended. Call `next` afterwards. */
-  freeSlot() {
-    this.askAbout(Op.FreeSlot, 0);
+  /**
+   * Returns the tickets of the pushed tasks that are taken to have ended. Call `next` afterwards.
+   * @param {number} slots 0 for a task that took none.
+   */
+  freeSlot(slots) {
+    this.askAbout(Op.FreeSlot, 0, slots);
     return takeListing();
   }
 

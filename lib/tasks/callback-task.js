@@ -174,7 +174,7 @@ class CallbackTask extends Task {
     const { scheduler, monitor } = this.dispatcher;
     if (monitor.isOn()) return void (this.startedAt = scheduler.now());
     if (this.timeout !== undefined || scheduler.read(Count.Running) <= MAX_TRACKED) return;
-    scheduler.untrack(this.ticket);
+    this.slots = scheduler.untrack(this.ticket);
     this.onUntracked();
   }
 
@@ -190,7 +190,7 @@ class CallbackTask extends Task {
     if (!hasRoom(ROOM_TO_END)) return TooDeep;
     if (this.ticket !== NO_TICKET) this.dispatcher.cancel(this.ticket);
     this.state = Ended;
-    return require('../original/slots.js').freeSlot(this.dispatcher);
+    return require('../original/slots.js').freeSlot(this.dispatcher, this.slots);
   }
 
   isPushed() {

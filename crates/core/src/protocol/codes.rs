@@ -31,11 +31,11 @@ codes! {
         Force,
         /// `Value` is the new count of active slots. Lists the pushed tasks that have ended by that.
         SetActive,
-        /// Frees one slot. Lists the pushed task that has ended by that, if any.
+        /// Frees `Value` slots. Lists the pushed task that has ended by that, if any.
         FreeSlot,
         /// `Ticket`: forgets a task that does not run.
         Cancel,
-        /// `Ticket`
+        /// `Ticket`. Answers in `Value` how many slots the task holds.
         Untrack,
         /// `Ticket`: it has timed out, and keeps its slot.
         Hold,

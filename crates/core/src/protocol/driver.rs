@@ -150,9 +150,11 @@ impl<H: Host> Driver<H> {
                 });
             }
             Op::SetActive => *listing = scheduler.overwrite_active(value as u64, now),
-            Op::FreeSlot => *listing = scheduler.free_slot(now),
+            Op::FreeSlot => *listing = scheduler.free_slot(value as u64, now),
             Op::Cancel => scheduler.cancel(ticket, now)?,
-            Op::Untrack => scheduler.untrack(ticket, now)?,
+            Op::Untrack => {
+                registers.set_float(Float::Value, scheduler.untrack(ticket, now)? as f64)
+            }
             Op::Hold => scheduler.hold(ticket, now)?,
             Op::SetKeyLimits => scheduler.set_key_limits(
                 key.read(registers)?,

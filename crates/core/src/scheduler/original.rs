@@ -8,28 +8,26 @@ use std::ops::Range;
 
 use super::{Admission, Reason, Scheduler};
 use crate::attempt::Outcome;
-use crate::task::{Source, State, TaskOptions, Ticket};
+use crate::task::{Source, State, Task, TaskOptions, Ticket};
 use crate::time::Now;
 
 impl Scheduler {
-    /// The task keeps its ticket, and so its timeout, until it is cancelled. `None` unless it is a running push.
-    pub fn untrack(&mut self, ticket: Ticket, now: impl Now) -> Option<()> {
-        self.table
-            .get(ticket)
-            .filter(|task| (task.source, task.state) == (Source::Push, State::Running))?;
+    /// Returns the slots that the task holds, or `None` unless it is a running push. The task keeps its ticket,
+    /// and so its timeout, until it is cancelled.
+    pub fn untrack(&mut self, ticket: Ticket, now: impl Now) -> Option<u64> {
+        let task = self.table.get(ticket).filter(|task| task.source == Source::Push)?;
+        let slots = (task.state == State::Running).then_some(task.is_metered.into())?;
         self.stop_running(ticket, Outcome::Aborted, now);
         self.table[ticket].state = State::Untracked;
         self.untracked = self.untracked.saturating_add(1);
-        Some(())
+        Some(slots)
     }
 
-    /// Takes up to `count` pushed tasks to have ended: the untracked ones, and then the oldest. Returns those
-    /// that were tracked until now.
+    /// Takes up to `count` pushed tasks to have ended: the untracked ones, and then the oldest that hold
+    /// slots. Returns those that were tracked until now.
     fn end_pushes(&mut self, count: u64, now: impl Now) -> Vec<Ticket> {
-        let pushes = self
-            .running
-            .iter(&self.table)
-            .filter(|&ticket| self.table[ticket].source == Source::Push);
+        let holds_slot = |task: &Task| task.source == Source::Push && task.is_metered;
+        let pushes = self.running.iter(&self.table).filter(|&each| holds_slot(&self.table[each]));
         let lack = usize::try_from(count.saturating_sub(self.untracked)).unwrap_or(usize::MAX);
         let oldest: Vec<_> = pushes.take(lack).collect();
         oldest.iter().for_each(|&ticket| _ = self.untrack(ticket, now));
@@ -37,9 +35,9 @@ impl Scheduler {
         oldest
     }
 
-    /// `_next()`, less its start of the next task. Returns the task that is taken to have ended, if any.
-    pub fn free_slot(&mut self, now: impl Now) -> Vec<Ticket> {
-        self.limits.release(1);
+    /// Ends one pushed task that nobody names, as `_next()` does. Returns that task, if it was tracked.
+    pub fn free_slot(&mut self, slots: u64, now: impl Now) -> Vec<Ticket> {
+        self.limits.release(slots);
         self.end_pushes(1, now)
     }
 

@@ -113,7 +113,7 @@ proptest! {
                 0 | 1 => _ = scheduler.submit(request.source, &request.options, now),
                 2 => _ = scheduler.force(other == 0, now),
                 3 => _ = scheduler.end(ticket, Outcome::Failed, now),
-                4 => _ = scheduler.free_slot(now),
+                4 => _ = scheduler.free_slot(1, now),
                 5 => _ = scheduler.end_or_retry(ticket, Outcome::Failed, &retry, 0.0, now),
                 6 => _ = scheduler.cancel(ticket, now),
                 7 => _ = scheduler.move_before(ticket, (other > 0).then_some(Ticket(other)), now),
