@@ -41,7 +41,12 @@ test('on real timers, nothing starts early or is left waiting', async () => {
   };
   const programs = fc.sample(program, { seed, numRuns: 1000 });
   const playAll = async () => {
-    while (programs.length > 0) await play(programs.pop(), clock);
+    while (programs.length > 0) {
+      const given = programs.pop();
+      await play(given, clock).catch((cause) => {
+        throw new Error(`It failed on ${fc.stringify(given)}`, { cause });
+      });
+    }
   };
   await Promise.all(Array.from({ length: 25 }, playAll));
 }, 300_000);

@@ -283,7 +283,7 @@ impl<H: Host> Driver<H> {
     fn watch_deadline(&mut self, answer: Answer, registers: &Registers, now: impl Now) -> Answer {
         let scheduler = &self.scheduler;
         // The limits may have opened just now, and then only the alarm is sure to start the next task.
-        let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.can_start(now));
+        let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.is_open(now));
         let alarm = scheduler.next_deadline(now).map_or(needed, |time| {
             let time = self.alarm.map_or(time, |set| set.time.min(time));
             Some(Alarm {

@@ -152,6 +152,12 @@ impl Scheduler {
         self.timers.has_awaited() || self.opening(now).is_some()
     }
 
+    /// Whether the next task could start now, or on a shared pipe could ask to.
+    pub fn is_open(&self, now: impl Now) -> bool {
+        let front = self.front_that_fits();
+        front.is_some_and(|(ticket, _)| self.limits.are_open(self.table[ticket].cost, now))
+    }
+
     /// When the pipe's limits will open for a task that waits for nothing else.
     fn opening(&self, now: impl Now) -> Option<Time> {
         let (ticket, _) = self.front_that_fits()?;
