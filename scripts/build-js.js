@@ -3,8 +3,9 @@
 // Joins the JavaScript into the few files of dist/node, which are what is shipped and tested. Node takes a fifth of
 // a millisecond to load even an empty file, so the source would take longer to load than a short script runs.
 //
-// Each file is a *chunk*: a table of modules, each of which still runs only when it is first required. A script that
-// only pushes loads one chunk. A bundler would have V8 parse each module twice, which costs a tenth of such a script.
+// Each file is a *chunk*: a table of modules, each of which still runs only when it is first required. The whole limiter
+// is one chunk, because a program that needs a limiter may have no descriptor left with which to load more. A bundler
+// would have V8 parse each module twice, which costs a tenth of a short script.
 
 const fs = require('node:fs');
 const path = require('node:path');
@@ -37,26 +38,31 @@ const ALL = fs
   .map((name) => `lib/${name.replaceAll(path.sep, '/')}`)
   .filter((id) => id.endsWith('.js') && !APART.includes(id));
 
-/** A module is in the first chunk that lists it. A chunk exports its `main` module, or else its table. */
+const isOfFiles = (/** @type {string} */ id) => id.startsWith('lib/fs/');
+const NATIVE = 'lib/backend/native.js';
+
+/** One for each entry point. */
 const CHUNKS = [
-  { name: 'bagpipe-rs', main: 'index.js', ids: closureOf('index.js') },
-  { name: 'alarm', ids: closureOf('lib/scheduler/alarm.js') },
-  { name: 'promises', ids: closureOf('lib/tasks/promise-task.js') },
-  { name: 'maps', ids: closureOf('lib/map/to-array.js', 'lib/map/to-iterable.js') },
-  { name: 'native', main: 'lib/backend/native.js', ids: ['lib/backend/native.js'] },
-  { name: 'fs', main: 'lib/fs/index.js', ids: ALL.filter((id) => id.startsWith('lib/fs/')) },
-  { name: 'others', ids: ALL },
+  {
+    name: 'bagpipe-rs',
+    main: 'index.js',
+    ids: ['index.js', ...ALL.filter((id) => !isOfFiles(id) && id !== NATIVE)],
+  },
+  { name: 'native', main: NATIVE, ids: [NATIVE] },
+  { name: 'fs', main: 'lib/fs/index.js', ids: ALL.filter(isOfFiles) },
 ];
+
+const EAGER = closureOf('index.js');
 
 /** @param {string} id */
 const chunkOf = (id) => CHUNKS.find(({ ids }) => ids.includes(id));
 
 /** The first chunk keeps the loaded modules of all. One that throws is tried again next time, as it is in Node. */
 const LOADER = `const loaded = {};
-function load(id, tableOf) {
+function load(id, table = modules) {
   if (id in loaded) return loaded[id];
   const module = { exports: {} };
-  (modules[id] ?? tableOf()[id])(module, module.exports, load);
+  table[id](module, module.exports, load);
   return (loaded[id] = module.exports);
 }
 `;
@@ -69,10 +75,9 @@ function load(id, tableOf) {
 function link(from, name) {
   const id = resolve(from, name);
   if (APART.includes(id)) return `require('../../${id}')`;
-  const chunk = chunkOf(id);
-  if (chunk === undefined) throw new Error(`${from} requires ${name}, which is not there`);
-  if (chunk === CHUNKS[0]) return `load('${id}')`;
-  return `load('${id}', () => ${chunk === chunkOf(from) ? 'modules' : `require('./${chunk.name}.js')`})`;
+  if (chunkOf(id) === CHUNKS[0]) return `load('${id}')`;
+  if (chunkOf(id) === chunkOf(from)) return `load('${id}', modules)`;
+  throw new Error(`${from} requires ${name}, which is in neither its own chunk nor the first`);
 }
 
 /** @param {typeof CHUNKS[number]} chunk */
@@ -80,15 +85,14 @@ function endOf(chunk) {
   const [first] = CHUNKS;
   if (chunk === first)
     return `${LOADER}module.exports = Object.defineProperty(load('${chunk.main}'), ${LOAD}, { value: load });\n`;
-  const main = `require('./${first.name}.js')[${LOAD}]('${chunk.main}', () => modules)`;
-  return `module.exports = ${chunk.main ? main : 'modules'};\n`;
+  return `module.exports = require('./${first.name}.js')[${LOAD}]('${chunk.main}', modules);\n`;
 }
 
 /** @param {typeof CHUNKS[number]} chunk */
 function write(chunk) {
   let text = `'use strict';\nconst modules = {};\n`;
   const sections = [];
-  for (const id of new Set(chunk.ids.filter((id) => chunkOf(id) === chunk))) {
+  for (const id of chunk.ids) {
     const linked = sourceOf(id).replace(/\brequire\('(\..*?)'\)/g, (_, name) => link(id, name));
     // Node prints the whole line that an uncaught exception comes from.
     const options = {
@@ -98,13 +102,14 @@ function write(chunk) {
       sourcesContent: false,
     };
     const { code, map } = transformSync(linked, { ...options, sourcefile: `../../${id}` });
-    // The parentheses have V8 compile the function as it first reads it.
-    text += `modules['${id}'] = (function (module, exports, load) {\n`;
+    // Parentheses have V8 compile a function as it first reads it, where otherwise it only skims.
+    const [open, close] = EAGER.includes(id) ? '()' : ['', ''];
+    text += `modules['${id}'] = ${open}function (module, exports, load) {\n`;
     sections.push({
       offset: { line: text.split('\n').length - 1, column: 0 },
       map: JSON.parse(map),
     });
-    text += `${code}});\n`;
+    text += `${code}}${close};\n`;
   }
   text += endOf(chunk);
   const file = path.join(OUT, `${chunk.name}.js`);

@@ -107,9 +107,9 @@ const ACTIONS = {
   abort({ signal }) {
     this.controllers[signal].abort();
   },
-  clear({ key = null }) {
-    const { waiting } = this.pipe.stats({ key });
-    this.rules.check(this.pipe.clear({ key }) === waiting, 'clear miscounted');
+  clear({ key }) {
+    const { waiting } = this.pipe.stats(key && { key });
+    this.rules.check(this.pipe.clear(key && { key }) === waiting, 'clear miscounted');
   },
   drop({ how }) {
     const { pipe } = this;
@@ -123,11 +123,11 @@ const ACTIONS = {
   },
   pause({ millis, key }) {
     this.rules.pause(key, millis ?? Infinity);
-    this.pipe.pause(millis, { key: key ?? null });
+    this.pipe.pause(millis, key && { key });
   },
   resume({ key }) {
     this.rules.pausedUntil.delete(key);
-    this.pipe.resume({ key: key ?? null });
+    this.pipe.resume(key && { key });
   },
   setLimit({ limit }) {
     this.rules.setLimit(limit);

@@ -53,4 +53,7 @@ function expectNative(subject) {
   return addon;
 }
 
+// By the first task, the process may have no descriptor left. In a bundle, and so in a snapshot, neither line opens a file.
+if (findAddon() === undefined) require('./wasm-module.js');
+
 module.exports = { backend, loadBackend, expectNative };

@@ -9,13 +9,22 @@ const { abortError, copierOf, usageError } = require('./errors.js');
 /** @typedef {import('./dispatcher.js').Dispatcher} Dispatcher */
 
 /**
+ * The one key that a member is to act on. Without `key` it acts on the whole pipe, which a header that was
+ * missing must not bring about.
+ * @param {Record<string, unknown>} options
+ * @param {boolean} isVital If not, a `key` that is `null` or `undefined` counts as left out.
+ */
+const keyOf = (options, isVital) =>
+  isVital && 'key' in options ? check.key('key', options.key) : check.keyIn(options, false);
+
+/**
  * Whom a pause is for: one key, the pipe, or every pipe of its shared limit.
  * @param {Dispatcher} dispatcher
  * @param {unknown} given
  */
 function targetIn({ settings }, given) {
   const options = check.memberOptions(given, ['key', 'shared']);
-  const key = check.keyIn(options, settings.perKey.isLimited);
+  const key = keyOf(options, settings.perKey.isLimited);
   const isShared = check.optional(check.boolean, 'shared', options.shared, false);
   if (isShared && key !== undefined) throw usageError('The pause of a `key` cannot be `shared`');
   return { key, isShared };
@@ -80,7 +89,7 @@ function rejectAll(dispatcher, tasks, error, ending) {
  * @param {unknown} given
  */
 function clear(dispatcher, given) {
-  const key = check.keyIn(check.memberOptions(given, ['key']), true);
+  const key = keyOf(check.memberOptions(given, ['key']), true);
   const error = abortError(key === undefined ? 'The pipe was cleared' : 'The key was cleared');
   let tasks = [];
   dispatcher.change(() => {
@@ -100,7 +109,7 @@ function clear(dispatcher, given) {
  * @param {unknown} given
  */
 function stats({ scheduler, monitor, settings }, given) {
-  const key = check.keyIn(check.memberOptions(given, ['key']), settings.perKey.isLimited);
+  const key = keyOf(check.memberOptions(given, ['key']), settings.perKey.isLimited);
   if (key !== undefined) return scheduler.readKey(key);
   return {
     running: scheduler.read(Count.Running),

@@ -66,8 +66,9 @@ class Feeder {
     /** Whether it pulls past any number of items that wait, to find the one that should start next. */
     this.looksFar =
       readAhead === undefined && (key ?? priority) !== undefined && this.holdsAllAnyway();
-    this.readAhead =
-      readAhead ?? (this.looksFar && priority ? MAX_LOOK_AHEAD : this.defaultReadAhead());
+    // Under priorities or fairness, the last item may be the one to start next.
+    const needsAll = this.looksFar && (priority !== undefined || dispatcher.settings.perKey.isFair);
+    this.readAhead = readAhead ?? (needsAll ? MAX_LOOK_AHEAD : this.defaultReadAhead());
     /** Bounds the items that wait for a retry, or a failing service would draw the whole input in. */
     this.maxBuffered = this.looksFar ? MAX_LOOK_AHEAD : readAhead || DEFAULT_READ_AHEAD;
     /** Whether a result is an entry that says how its item ended, and a failure is one such. */
@@ -225,6 +226,8 @@ class Feeder {
       if (!this.isStopped) item.submit(options, this.placeholder.takeArrival());
     } catch (error) {
       item.fail(error, 'failed');
+      // No item has taken the placeholder's chance to start, so the scheduler must offer that again.
+      this.placeholder.leave();
     }
   }
 

@@ -56,7 +56,7 @@ class PermitTask extends PromiseTask {
     this.resolvePromise(new Permit(context, release));
   }
 
-  /** Nor does the pipe's `retry`. @param {unknown} error */
+  /** The pipe's `retry` does not apply to a permit. @param {unknown} error */
   judge(error) {
     return { error };
   }

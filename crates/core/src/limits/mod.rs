@@ -191,7 +191,9 @@ impl Limits {
 
     /// From when on these limits are as good as new, if no task comes.
     pub fn blank_at(&self) -> Time {
-        self.controllers.iter().map(|each| each.blank_at()).fold(self.paused_until, Time::max)
+        let of_policies = self.controllers.iter().map(|each| each.blank_at());
+        let of_margins = self.margins.iter().map(|margins| margins.blank_at());
+        of_policies.chain(of_margins).fold(self.paused_until, Time::max)
     }
 
     /// Call it after `take`.
@@ -220,7 +222,7 @@ impl Limits {
 
     pub fn on_correction(&mut self, old: &Receipt, new: &Receipt, now: Time) {
         if self.options.max_cost().is_some() {
-            let old = self.margins.get_or_insert_default().settle(old, new.cost);
+            let old = self.margins.get_or_insert_default().settle(old, new.cost, now);
             self.controllers.iter_mut().for_each(|each| each.on_correction(&old, new, now));
             self.account.iter_mut().for_each(|account| account.correct(&old, new.cost));
         }

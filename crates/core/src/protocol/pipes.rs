@@ -11,6 +11,7 @@ use super::driver::{Driver, Host, Scratch};
 use super::operands::{self, KeyText};
 use super::registers::Registers;
 use crate::scheduler::Scheduler;
+use crate::task::Arrival;
 use crate::time::{Now, Time};
 
 /// Reads the clock at most once for each op.
@@ -45,6 +46,8 @@ pub struct Pipes<H> {
     pub drivers: Slab<Box<Driver<H>>>,
     /// The tasks that were left in pipes which have been collected.
     abandoned: Stuck,
+    /// A map may remember its arrival from a state that has been dropped, so a new state counts on from here.
+    last_arrival: Arrival,
     scratch: Scratch,
 }
 
@@ -55,18 +58,25 @@ impl<H: Host> Pipes<H> {
             listing: Vec::new(),
             jitter: fastrand::Rng::with_seed(seed),
         };
-        Self { drivers: Slab::new(), abandoned: Stuck { waiting: 0.0, running: 0.0 }, scratch }
+        Self {
+            drivers: Slab::new(),
+            abandoned: Stuck { waiting: 0.0, running: 0.0 },
+            last_arrival: Arrival(0),
+            scratch,
+        }
     }
 
     /// Makes the state of a pipe whose settings are in the registers, and returns its id.
     pub fn open(&mut self, registers: &Registers, host: H, is_shared: bool) -> Option<u32> {
-        let scheduler = Scheduler::new(operands::settings(registers, None)?, is_shared);
+        let scheduler = Scheduler::new(operands::settings(registers, None)?, is_shared)
+            .after(self.last_arrival);
         Some(self.drivers.insert(Box::new(Driver::new(scheduler, host))) as u32)
     }
 
     pub fn remove(&mut self, id: u32) -> Option<Box<Driver<H>>> {
         let driver = self.drivers.try_remove(id as usize)?;
         self.abandoned = self.abandoned.plus(&driver.scheduler);
+        self.last_arrival = self.last_arrival.max(driver.scheduler.last_arrival());
         Some(driver)
     }
 

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::ranked::Ranked;
 use super::{Rank, Standing};
 use crate::limits::{LimitOptions, Limits};
-use crate::table::{SPARE_ROOM, Table};
+use crate::table::{List, SPARE_ROOM, Table};
 use crate::task::{KeyId, Task, Ticket};
 use crate::timers::{Deadline, Timer};
 
@@ -27,6 +27,7 @@ pub struct Key {
     /// The queued tasks that need a slot of the key, and those that have kept theirs for a retry.
     pub fresh: Ranked,
     pub retrying: Ranked,
+    pub backing_off: List,
     /// The one queued task that the pipe's queue knows of.
     pub offer: Option<(Rank, Ticket)>,
     /// How many of its queued tasks it has slots for.
@@ -43,6 +44,12 @@ impl Key {
         let may_retry = u64::from(self.standing.running) < self.limits.capacity();
         let retry = self.retrying.first(table).filter(|_| may_retry);
         retry.into_iter().chain(fresh).min_by_key(|&ticket| table[ticket].rank())
+    }
+
+    /// Its tasks and placeholders that are queued or back off, in no order.
+    pub fn waiting(&self, table: &Table) -> impl Iterator<Item = Ticket> {
+        let lanes = [&self.fresh, &self.retrying].into_iter();
+        lanes.flat_map(|lane| lane.leading(table, usize::MAX)).chain(self.backing_off.iter(table))
     }
 
     pub(super) fn lane_for(&mut self, task: &Task) -> &mut Ranked {
@@ -76,6 +83,7 @@ impl Keys {
                 standing: Standing::default(),
                 fresh: Ranked::default(),
                 retrying: Ranked::default(),
+                backing_off: List::default(),
                 offer: None,
                 depth: 0,
                 timer: Timer::KeyExpiry(id),

@@ -11,6 +11,11 @@ use crate::time::{Now, Time};
 use crate::timers::{Deadline, Timer};
 
 impl Scheduler {
+    /// Makes each task younger than this arrival.
+    pub(crate) fn after(self, last_arrival: Arrival) -> Self {
+        Self { last_arrival, ..self }
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.settings
     }

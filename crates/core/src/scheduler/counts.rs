@@ -78,14 +78,17 @@ impl Scheduler {
 
     /// The tasks that are queued or backing off, oldest first: those of one key, or with `None` all.
     pub fn waiting_tickets(&self, name: Option<&[u8]>) -> Vec<Ticket> {
-        let key = name.map(|name| self.queue.keys.find(name));
-        if key == Some(None) {
-            return Vec::new();
-        }
-        let tasks = self.table.iter().filter(|(_, task)| key.is_none_or(|key| key == task.key));
-        let waiting =
-            tasks.filter(|(_, task)| task.is_waiting() && task.source != Source::Placeholder);
-        let mut tickets: Vec<_> = waiting.map(|(ticket, _)| ticket).collect();
+        let mut tickets: Vec<_> = match name.map(|name| self.queue.keys.find(name)) {
+            Some(None) => Vec::new(),
+            Some(Some(id)) => self.queue.keys[id].waiting(&self.table).collect(),
+            None => self
+                .table
+                .iter()
+                .filter(|(_, task)| task.is_waiting())
+                .map(|(ticket, _)| ticket)
+                .collect(),
+        };
+        tickets.retain(|&ticket| self.table[ticket].source != Source::Placeholder);
         tickets.sort_by_key(|&ticket| self.table[ticket].arrival);
         tickets
     }

@@ -38,8 +38,18 @@ impl Scheduler {
         self.table[ticket].state = State::BackingOff;
         self.backing_off += 1;
         self.set_timer(ticket, retry.backoff(jitter), now);
-        self.table[ticket].key.inspect(|&id| self.review_key(id, now));
+        if let Some(id) = self.table[ticket].key {
+            self.queue.keys[id].backing_off.push(&mut self.table, ticket);
+            self.review_key(id, now);
+        }
         Some(true)
+    }
+
+    pub(super) fn stop_backing_off(&mut self, ticket: Ticket) {
+        self.backing_off -= 1;
+        if let Some(id) = self.table[ticket].key {
+            self.queue.keys[id].backing_off.remove(&mut self.table, ticket);
+        }
     }
 
     /// For a task that has timed out, and keeps its slots until it is ended.
@@ -55,7 +65,7 @@ impl Scheduler {
         match self.table.get(ticket)?.state {
             State::Running => return None,
             State::Queued => self.leave_queue(ticket),
-            State::BackingOff => self.backing_off -= 1,
+            State::BackingOff => self.stop_backing_off(ticket),
             State::Untracked => {}
         }
         self.cancel_timer(ticket);

@@ -208,7 +208,7 @@ impl Scheduler {
             State::Running | State::Untracked => Some(Event::TimedOut(ticket)),
             State::Queued => self.cancel(ticket, now).map(|()| Event::Expired(ticket)),
             State::BackingOff => {
-                self.backing_off -= 1;
+                self.stop_backing_off(ticket);
                 self.table[ticket].state = State::Queued;
                 self.join_queue(ticket, now);
                 None
