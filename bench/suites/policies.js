@@ -101,25 +101,20 @@ const unreachedRateRow = (name, width) => ({
   },
 });
 
-/**
- * @param {string} name
- * @param {(index: number) => string | undefined} keyOf
- * @returns {import('.').Row}
- */
-const memoryRow = (name, keyOf) => ({
-  group: 'a million waiting tasks',
-  name,
+/** @type {import('.').Row} */
+const memoryRow = {
+  name: 'a million waiting tasks',
   contestants: [OURS],
   flags: ['--expose-gc', '--max-semi-space-size=1'],
   async sample() {
-    const pipe = new (await load(OURS))(LIMIT, { perKey: 2 });
+    const pipe = new (await load(OURS))(LIMIT);
     pipe.pause();
     const rss = () => (globalThis.gc?.(), process.memoryUsage.rss());
     const before = rss();
-    for (let index = 0; index < 1e6; index++) pipe.add(trivial, { key: keyOf(index) });
+    for (let index = 0; index < 1e6; index++) pipe.add(trivial);
     return { 'bytes a task': (rss() - before) / pipe.size };
   },
-});
+};
 
 /** @type {import('.').Row[]} */
 const rows = [
@@ -127,9 +122,7 @@ const rows = [
   unreachedRateRow('150 waiting', LIMIT + 150),
   backlogRow(1000, 1000),
   backlogRow(10, 10),
-  memoryRow('no key', () => undefined),
-  memoryRow('ten to a key', (index) => `host${index % 1e5}`),
-  memoryRow('each with its own key', (index) => `host${index}`),
+  memoryRow,
   keyRow('100,000 tasks over 10,000 keys', 1e5, tenToAKey, ['Bottleneck.Group']),
   keyRow('1,000,000 tasks over 100,000 keys', 1e6, tenToAKey, []),
   keyRow('100,000 tasks on one key but the last', 1e5, allButLast, ['Bottleneck.Group']),

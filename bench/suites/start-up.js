@@ -1,27 +1,29 @@
 'use strict';
 
-// What it costs to load the package, and to make a pipe that is used once.
+// What a short script pays: for loading its limiter, and for running it before V8 has optimized anything.
 
-const { OURS, ORIGINAL, LIMIT, NO_SCAVENGE, load, millisOf, peakMegabytes } = require('../measure');
+const { execFileSync } = require('node:child_process');
+const path = require('node:path');
+const { OURS, ORIGINAL, LIMIT, NO_SCAVENGE } = require('../measure');
 
-const task = async () => 1;
-const FIVE = [1, 2, 3, 4, 5];
+const SCRIPT = path.join(__dirname, '../script.js');
 
 /**
- * @param {string} name
+ * @param {'push' | 'add'} member
  * @param {string} peer
- * @param {(Loaded: any, isOurs: boolean) => unknown} useOnce
+ * @param {number} count
  * @returns {import('.').Row}
  */
-const shortLivedRow = (name, peer, useOnce) => ({
-  name: `a new pipe for ${name}, a million in an await loop`,
+const scriptRow = (member, peer, count) => ({
+  group: 'a whole script, from before require to its last callback',
+  name: `${member}, ${count.toLocaleString('en-US')} tasks`,
   contestants: [OURS, peer],
+  isShort: true,
   async sample(contestant) {
-    const Loaded = await load(contestant);
-    const millis = await millisOf(async () => {
-      for (let count = 0; count < 1e6; count++) await useOnce(Loaded, contestant === OURS);
-    });
-    return { 'ns a pipe': millis, 'peak MB': peakMegabytes() };
+    // This process has loaded every suite, which has warmed Node's loader. So the script gets a process of its own.
+    const name = contestant === ORIGINAL ? 'bagpipe-original' : contestant;
+    const args = [SCRIPT, name, member, String(count)];
+    return { ms: parseFloat(execFileSync(process.execPath, args, { encoding: 'utf8' })) };
   },
 });
 
@@ -42,13 +44,8 @@ const rows = [
       return { ms: performance.now() - began };
     },
   },
-  shortLivedRow('one push', ORIGINAL, (Bagpipe) => new Bagpipe(LIMIT).push(callBack)),
-  shortLivedRow('one add', 'p-limit', (Loaded, isOurs) =>
-    isOurs ? new Loaded(LIMIT).add(task) : Loaded(LIMIT)(task),
-  ),
-  shortLivedRow('a map of five', 'p-map', (Loaded, isOurs) =>
-    isOurs ? new Loaded(LIMIT).map(FIVE, task) : Loaded(FIVE, task, { concurrency: LIMIT }),
-  ),
+  ...[1e3, 1e4].map((count) => scriptRow('push', ORIGINAL, count)),
+  ...[1e3, 1e4].map((count) => scriptRow('add', 'p-limit', count)),
 ];
 
 module.exports = { rows };
