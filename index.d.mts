@@ -1,5 +1,5 @@
 // The class is the only value. Without this file, TypeScript would offer its statics as named exports.
-export { default } from './index.js';
+export { default, default as Bagpipe } from './index.js';
 export type {
   Adaptive,
   Context,

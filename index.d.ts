@@ -89,8 +89,8 @@ declare class Bagpipe extends EventEmitter {
     options: Bagpipe.MapOptions<Item, true> & { settled: true },
   ): Promise<Bagpipe.Settled<Item, Awaited<Result>>[]>;
   /**
-   * The results of `fn` for each item, in input order. An item is pulled when it can start, and is
-   * never refused. The first failure rejects, aborts the signals of the rest, and closes the input.
+   * The results of `fn` for each item, in input order. Items are pulled as slots come free, or earlier under
+   * `readAhead`, and are never refused. The first failure rejects, aborts the signals of the rest, and closes the input.
    */
   map<Item, Result>(
     input: Iterable<Item> | AsyncIterable<Item>,
@@ -131,12 +131,19 @@ declare class Bagpipe extends EventEmitter {
   /** Ends the pause of one key, or else that of the pipe, and with `shared` the shared one too. */
   resume(options?: Bagpipe.PauseOptions): void;
 
-  /** Settles every waiting task and open map with an `AbortError`, and returns how many tasks. */
-  clear(): number;
+  /**
+   * Settles every waiting task and open map with an `AbortError`, and returns how many tasks that was.
+   * With a `key`, it clears only the tasks of that key. `{ key: undefined }` is a `TypeError`, so that a
+   * missing value cannot clear the whole pipe.
+   *
+   * @example pipe.clear({ key: tenant });
+   */
+  clear(options?: { key?: Bagpipe.Key | null }): number;
 
-  stats(): Bagpipe.Stats;
-  /** The tasks of one key. */
-  stats(options: { key: Bagpipe.Key }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
+  /** The figures of the whole pipe. */
+  stats(options?: { key?: null }): Bagpipe.Stats;
+  /** How many tasks of one key run and wait. A `key` of `null` stands for the whole pipe. */
+  stats(options: { key: Bagpipe.Key | null }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
 
   /** The tasks that hold slots, oldest first. */
   running(): Bagpipe.RunningTask[];
@@ -144,6 +151,7 @@ declare class Bagpipe extends EventEmitter {
   /**
    * Closes the pipe for good. New and waiting tasks fail with `BagpipeClosedError`, maps pull no more, and
    * nothing is retried. It resolves when the running tasks have ended, and shared slots are given back.
+   * With a `timeout`, it resolves within about 250 ms of that deadline, even if Redis does not answer.
    *
    * @example process.once('SIGTERM', () => pipe.shutdown({ timeout: 10_000 }));
    */
@@ -152,7 +160,10 @@ declare class Bagpipe extends EventEmitter {
     timeout?: number | undefined;
   }): Promise<void>;
 
-  /** Resolves once a shared limit can be used, or rejects with the cause. Calling it is optional. */
+  /**
+   * Resolves once a shared limit can be used, or rejects with the cause. If the pipe is shut down first, it rejects
+   * with `BagpipeClosedError`. Calling it is optional.
+   */
   ready(): Promise<void>;
 
   /** Waits for idle, and then lets go of a shared limit's connection. Unlike after `shutdown`, tasks may follow. */
@@ -182,7 +193,13 @@ declare class Bagpipe extends EventEmitter {
   prependOnceListener: Bagpipe.Subscribe<this>;
 }
 
+// Inside the namespace, the name `Bagpipe` is taken by the named export.
+import Self = Bagpipe;
+
 declare namespace Bagpipe {
+  /** The class itself, for `const { Bagpipe } = require('bagpipe')`. */
+  export import Bagpipe = Self;
+
   interface Options {
     /** Lifts the limit, and starts what waits. A pushed task then has no timeout either. @default false */
     disabled?: boolean | undefined;
@@ -230,10 +247,18 @@ declare namespace Bagpipe {
     readonly rate?: Rate | readonly Rate[] | undefined;
     /** Fails a task that cannot start with `TooMuchAsyncCallError`, once this many of its key wait. @default Infinity */
     readonly maxQueue?: number | undefined;
+    /**
+     * Makes the key's `limit` a ceiling, and finds the concurrency that the key's service can take. An idle key
+     * remembers its limit for 60 s. @default false
+     */
+    readonly adaptive?: boolean | Adaptive | null | undefined;
   }
 
   interface PerKey extends KeyLimits {
-    /** Among tasks of equal priority, keys take turns. Tasks without a key count as one key. @default false */
+    /**
+     * Among tasks of equal priority, the key with the fewest running tasks goes first, and equal keys take turns.
+     * Tasks without a key count as one key. @default false
+     */
     readonly fair?: boolean | undefined;
     /**
      * Called for each task that has a key. What it returns replaces those limits for that key.
@@ -294,10 +319,13 @@ declare namespace Bagpipe {
     key?: string | Uint8Array | undefined;
   }
 
-  /** `ms` must be finite if the pause is `shared`. */
+  /**
+   * A `key` that is `null` or left out stands for the whole pipe. On a pipe with limits for keys, `key: undefined`
+   * is a `TypeError`. `ms` must be finite if the pause is `shared`.
+   */
   type PauseOptions =
-    | { key?: Key | undefined; shared?: false | undefined }
-    | { key?: undefined; shared?: boolean | undefined };
+    | { key?: Key | null | undefined; shared?: false | undefined }
+    | { key?: null | undefined; shared?: boolean | undefined };
 
   interface Context {
     /** Aborted by the caller's signal, a timeout, a map that fails, a lost lease, or the end of a shutdown. */
@@ -318,11 +346,19 @@ declare namespace Bagpipe {
     label?: string | number | undefined;
     /** Higher starts first, and equals keep their order. @default 0 */
     priority?: number | undefined;
-    /** The task is subject to `perKey`, together with the others of this key. At most 2 ** 20 characters. */
+    /**
+     * The task is subject to `perKey`, together with the others of this key. At most 2 ** 20 characters.
+     * `null` means no key. On a pipe with limits for keys, `key: undefined` is a `TypeError`, also from a key
+     * function, so that a missing value cannot escape the limits.
+     */
     key?: Key | null | undefined;
     /** How many slots the task takes: a whole number, up to the limit. @default 1 */
     weight?: number | undefined;
-    /** What each attempt uses of a rate that counts cost, or an estimate of it. @default 1 */
+    /**
+     * What each attempt uses of a rate that counts cost, or an estimate of it. If `setCost` has shown recent
+     * estimates to be too low, the pipe charges more in proportion. A `cost` is a `TypeError` unless the pipe has a
+     * rate with `counts: 'cost'`, or `perKey.overrides`. @default 1
+     */
     cost?: number | undefined;
     /** Rejects the task at once. If it runs, it keeps its slot until it settles. */
     signal?: AbortSignal | undefined;
@@ -336,7 +372,10 @@ declare namespace Bagpipe {
     retry?: number | (Omit<Retry, 'retries'> & { retries?: number | undefined }) | undefined;
   }
 
-  /** Exponential backoff with jitter. A task holds no slot while it backs off. */
+  /**
+   * Exponential backoff with jitter. A task that backs off gives up the pipe's slot but keeps its key's slot, so
+   * that later tasks of the key do not pass it.
+   */
   interface Retry {
     /** How many attempts may follow the first. */
     retries: number;
@@ -344,11 +383,14 @@ declare namespace Bagpipe {
     delay?: number | undefined;
     /** The longest backoff, in ms. @default 30_000 */
     maxDelay?: number | undefined;
-    /** Whether to retry this failure. It must answer at once. By default, all are retried. */
+    /**
+     * Whether to retry this failure. It must answer at once. By default every failure is retried, but an error with
+     * the code `ERR_BAGPIPE_INVALID` never is.
+     */
     when?: ((error: any, attempt: number) => boolean) | undefined;
     /**
-     * For `Retry-After`: how many ms the task waits, and with it its key, or the pipe if it has none.
-     * Nothing, or NaN, means the usual backoff.
+     * For `Retry-After`: how many ms to wait. The task's key is paused for that long, or the whole pipe if the task
+     * has no key. `maxDelay` does not shorten the wait. Nothing, NaN, or 0 or less gives the usual backoff.
      */
     after?: ((error: any, attempt: number) => number | undefined | null | false | void) | undefined;
   }
@@ -371,8 +413,9 @@ declare namespace Bagpipe {
     onProgress?: ((progress: Progress) => void) | undefined;
     /**
      * How many items to pull before they can start. Keys and priorities act among those.
-     * @default 64 if `key` or `priority` is a function, `limit` on a shared pipe, and otherwise 0.
-     * For `map` over an array it is 10,000 if `key` is a function and keys have a rate, overrides or `retry.after`.
+     *
+     * By default it is 0, or `limit` up to 64 on a shared pipe. If `key` or `priority` is a function, it is 64, except
+     * that `map` over an array, a `Set` or a `Map` looks as far ahead as it needs to, up to 2 ** 20 items.
      */
     readAhead?: number | undefined;
   };
@@ -392,7 +435,7 @@ declare namespace Bagpipe {
     total: number | undefined;
   }
 
-  /** A pushed task has its `label` and `ms` only if it started under a 'settled' listener or `NODE_DEBUG=bagpipe`. */
+  /** A pushed task has its `ms` only if it started under a 'settled' listener or `NODE_DEBUG=bagpipe`. */
   interface RunningTask {
     label: string | undefined;
     key: string | undefined;
@@ -452,7 +495,7 @@ declare namespace Bagpipe {
     retried: number;
     /** Attempts that ended in time, well or not. */
     finished: number;
-    /** Attempts that exceeded `timeout`, and tasks that exceeded `maxWait`. */
+    /** Attempts that exceeded `timeout`. */
     timedOut: number;
     /** Tasks that exceeded `maxWait`. */
     expired: number;

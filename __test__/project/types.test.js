@@ -3,12 +3,13 @@
 const fs = require('node:fs');
 const { ROOT, start } = require('../support/helpers');
 
-test('the declarations infer what __test__/types/usage.mts expects', async () => {
+test('the declarations infer what the files in __test__/types expect', async () => {
   const flags =
     '--noEmit --strict --exactOptionalPropertyTypes --module node16 --target es2022 --types node'.split(
       ' ',
     );
-  const args = [require.resolve('typescript/bin/tsc'), ...flags, '__test__/types/usage.mts'];
+  const files = ['__test__/types/usage.mts', '__test__/types/usage.cts'];
+  const args = [require.resolve('typescript/bin/tsc'), ...flags, ...files];
   expect(await start(process.execPath, args, { cwd: ROOT }).result).toMatchObject({
     stdout: '',
     code: 0,

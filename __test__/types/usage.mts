@@ -1,7 +1,7 @@
 // Compiled, not run. Each `is` fails to compile unless the value has exactly that type.
 
 import fs from 'node:fs';
-import Bagpipe, { type Options, type Permit } from 'bagpipe-rs';
+import Bagpipe, { Bagpipe as Named, type Options, type Permit } from 'bagpipe-rs';
 import { hashFile, readFile, walk } from 'bagpipe-rs/fs';
 
 type Same<A, B> =
@@ -84,6 +84,19 @@ tenants.pause(undefined, { key: 1 });
 is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
 // @ts-expect-error: a key has no totals
 tenants.stats({ key: 'a' }).started;
+
+declare const tenant: string | undefined;
+tenants.pause(1, { key: tenant ?? null });
+tenants.resume({ key: null, shared: true });
+is<Bagpipe.Stats>()(tenants.stats({ key: null }));
+is<number>()(tenants.stats({ key: tenant ?? null }).running);
+is<number>()(tenants.clear() + tenants.clear({ key: 'a' }));
+// @ts-expect-error: a missing key must not clear the whole pipe
+tenants.clear({ key: tenant });
+const hosts: Named = new Named(50, {
+  perKey: { limit: 8, adaptive: true, overrides: () => ({ adaptive: { min: 2 } }) },
+});
+is<Bagpipe>()(hosts);
 
 for (const entry of await pipe.map(['a'], async (text) => text.length, {
   settled: true,
