@@ -10,6 +10,18 @@ const Bagpipe = require('..');
 const origins = new Set(process.argv.slice(2).map((url) => new URL(url).origin));
 const seen = new Set();
 
+const MAX_WAIT_MS = 60_000;
+
+/**
+ * The ms that a Retry-After header asks for, as seconds or as a date. A missing or bad header gives 0 or NaN, and a
+ * date that has passed gives a negative number. For each of those, the pipe uses its usual backoff.
+ * @param {string | null | undefined} header
+ */
+function waitOf(header) {
+  const ms = header?.endsWith('GMT') ? Date.parse(header) - Date.now() : Number(header) * 1000;
+  return Math.min(ms, MAX_WAIT_MS);
+}
+
 const pipe = new Bagpipe(20, {
   perKey: { limit: 2, rate: { limit: 5, interval: 1000, burst: 2 }, fair: true },
   timeout: 10_000,
@@ -17,9 +29,7 @@ const pipe = new Bagpipe(20, {
     retries: 3,
     // A failure with no status is the network's, or a timeout.
     when: ({ status }) => status === undefined || status === 429 || status === 503,
-    // The header gives seconds or a date. Without it this is NaN, which means the usual backoff.
-    after: ({ retryAfter }) =>
-      /^\d+$/.test(retryAfter) ? retryAfter * 1000 : Date.parse(retryAfter) - Date.now(),
+    after: ({ retryAfter }) => waitOf(retryAfter),
   },
 });
 
@@ -33,7 +43,7 @@ async function download(url, signal) {
   const { status, headers } = response;
   const html = await response.text();
   if (status >= 400) {
-    const retryAfter = headers.get('retry-after') ?? '';
+    const retryAfter = headers.get('retry-after');
     throw Object.assign(new Error(`HTTP ${status}`), { status, retryAfter });
   }
   const links = Array.from(html.matchAll(/href="([^"#]*)/g), ([, link]) => link);

@@ -10,6 +10,7 @@ const { parseArgs } = require('node:util');
 const Bagpipe = require('..');
 
 const MAX_ANSWER_TOKENS = 200;
+const MAX_WAIT_MS = 60_000;
 
 const { values, positionals } = parseArgs({
   options: {
@@ -28,7 +29,7 @@ const pipe = new Bagpipe(4, {
     // A failure of the network has a cause. An answer that cannot be read is not paid for again.
     when: ({ name, cause, status }) =>
       name === 'BagpipeTimeoutError' || cause || status === 429 || status >= 500,
-    after: ({ retryAfter }) => retryAfter * 1000,
+    after: ({ retryAfter }) => Math.min(retryAfter * 1000, MAX_WAIT_MS),
   },
 });
 
@@ -55,7 +56,8 @@ async function ask(prompt, _index, { signal, setCost }) {
     throw Object.assign(new Error(`HTTP ${status}: ${body}`), { status, retryAfter });
   }
   const { choices, usage } = JSON.parse(body);
-  setCost(usage.total_tokens);
+  // If the answer does not say what it used, the estimate stands.
+  if (Number.isFinite(usage?.total_tokens)) setCost(usage.total_tokens);
   return { prompt, answer: choices[0].message.content };
 }
 

@@ -140,6 +140,24 @@ notOnWine()(
   },
 );
 
+notOnWine().each([
+  ['a fraction of seconds', () => '1.5', 1500, 2500],
+  ['a date', () => new Date(Date.now() + 2500).toUTCString(), 1400, 3500],
+  ['a date that has passed', () => new Date(0).toUTCString(), 90, 1000],
+  ['nonsense', () => 'soon', 90, 1000],
+  ['missing', () => undefined, 90, 1000],
+])('the crawler waits the right time if Retry-After is %s', async (_, headerOf, least, most) => {
+  const times = [];
+  function host(_, response) {
+    if (times.push(performance.now()) > 1) return response.end();
+    const header = headerOf();
+    response.writeHead(429, header && { 'retry-after': header }).end();
+  }
+  await runAgainst([host], (urls) => [example('crawler.js'), ...urls]);
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(least);
+  expect(times[1] - times[0]).toBeLessThan(most);
+});
+
 notOnWine()(
   'token-quota stays within the quota, and uses what its estimates leave free',
   async () => {
@@ -150,7 +168,8 @@ notOnWine()(
       if (sums.at(-1) > 2000 + 4 * 50 || sums.length === 60)
         return response.writeHead(429, { 'retry-after': '0.1' }).end();
       const choices = [{ message: { content: `${messages[0].content}!` } }];
-      response.end(JSON.stringify({ choices, usage: { total_tokens: 50 } }));
+      const usage = sums.length === 30 ? undefined : { total_tokens: 50 };
+      response.end(JSON.stringify({ choices, usage }));
     }
     const prompts = Array.from({ length: 100 }, (_, n) => `é ${n}`);
     const file = path.join(
