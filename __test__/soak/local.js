@@ -31,6 +31,7 @@ async function localRound({ below, pick, sometimes }) {
       rate: rateOf(),
       maxQueue: sometimes(9),
       fair: sometimes(true),
+      adaptive: sometimes(true),
       overrides,
     }),
     retry: sometimes({ retries: 1, delay: 1, after: () => sometimes(2) }),
@@ -41,6 +42,9 @@ async function localRound({ below, pick, sometimes }) {
     ratio: 9,
   };
   const pipe = new Bagpipe(limit, options);
+  const countsCost = [options.rate, options.perKey?.rate].some((rate) => rate?.counts === 'cost');
+  const takesCost = countsCost || options.perKey?.overrides !== undefined;
+  const keyOf = () => sometimes(below(3)) ?? null;
   const controller = new AbortController();
   const outcomes = [];
   const events = sometimes({
@@ -86,9 +90,9 @@ async function localRound({ below, pick, sometimes }) {
   };
   const termsOf = () => ({
     priority: sometimes(below(3)),
-    key: sometimes(below(3)),
+    key: keyOf(),
     weight: sometimes(2),
-    cost: sometimes(below(5)),
+    cost: takesCost ? sometimes(below(5)) : undefined,
     retry: sometimes({ retries: 2, delay: 1 }),
     signal: sometimes(controller.signal),
   });
@@ -143,7 +147,8 @@ async function localRound({ below, pick, sometimes }) {
     pick(
       () => controller.abort(),
       () => pipe.clear(),
-      () => pipe.pause(below(5), { key: sometimes(below(3)) }),
+      () => pipe.clear({ key: below(3) }),
+      () => pipe.pause(below(5), { key: keyOf() }),
       () => pipe.resume(),
       () =>
         walk(ROOT + '/src', { read: 'utf8', hash: 'xxh3', stats: true, gitignore: true }).next(),
