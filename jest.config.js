@@ -1,7 +1,10 @@
 'use strict';
 
 /** What only the addon has, and what does not depend on the back end. */
-const NOT_ON_WASM = /\/(shared\/|files\/|(examples|native|backend|types|check-modules)\.test)/;
+const NOT_ON_WASM = [
+  '/__test__/(shared|files|project)/',
+  '/__test__/runtime/(native|backend)\\.test',
+];
 
 module.exports = {
   testMatch: ['<rootDir>/__test__/**/*.test.js'],
@@ -9,7 +12,7 @@ module.exports = {
   transform: {},
   testTimeout: 60_000,
   testPathIgnorePatterns: [
-    '/packaging/',
-    ...(process.env.BAGPIPE_BACKEND === 'wasm' ? [NOT_ON_WASM.source] : []),
+    '/__test__/packaging/',
+    ...(process.env.BAGPIPE_BACKEND === 'wasm' ? NOT_ON_WASM : []),
   ],
 };

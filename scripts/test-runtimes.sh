@@ -14,7 +14,7 @@ echo "Bun $(bun --version)"
 bun $smoke native
 BAGPIPE_BACKEND=wasm bun $smoke wasm
 # The program is built from a copy that is then removed, so that it cannot find the binary.
-mkdir -p "$out/copy/__test__" && cp -r index.js lib package.json "$out/copy" && cp -r __test__/packaging "$out/copy/__test__"
+mkdir -p "$out/copy/__test__" && cp -r dist lib package.json "$out/copy" && cp -r __test__/packaging "$out/copy/__test__"
 (cd "$out" && bun build --compile --external '*/fs.js' copy/$smoke --outfile smoke && rm -r copy && LD_LIBRARY_PATH=$prefix/lib ./smoke wasm)
 
 deno --version | sed -n 1p

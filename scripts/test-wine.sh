@@ -14,8 +14,10 @@ target=x86_64-pc-windows-gnu
 # A copy, since its dependencies are those for Windows.
 mkdir -p "$work/package"
 cd "$root"
+node scripts/build-js.js
 git ls-files -z --cached --others --exclude-standard | tar --null -T - -c | tar -x -C "$work/package"
 cp lib/backend/wasm-module.js "$work/package/lib/backend"
+rm -rf "$work/package/dist" && cp -r dist "$work/package"
 cd "$work/package"
 [ -d node_modules ] || npm ci --os=win32 --cpu=x64 --ignore-scripts
 

@@ -95,11 +95,11 @@ jobs:
       - uses: actions/download-artifact@v4
         with: { name: wasm, path: lib/backend }
       - if: ${{ !contains(matrix.platform.target, 'musl') }}
-        run: npm ci --ignore-scripts && npx jest
+        run: npm ci --ignore-scripts && npm run build:js && npx jest
       - if: contains(matrix.platform.target, 'musl')
         run: >-
           docker run --rm -v "$PWD:/package" -w /package node:${{ matrix.node }}-alpine
-          sh -c 'apk add coreutils git redis && npm ci --ignore-scripts && npx jest'
+          sh -c 'apk add coreutils git redis && npm ci --ignore-scripts && npm run build:js && npx jest'
 
   publish:
     if: startsWith(github.ref, 'refs/tags/v')
@@ -117,6 +117,7 @@ jobs:
         with: { pattern: 'bindings-*', path: artifacts }
       - uses: actions/download-artifact@v4
         with: { name: wasm, path: lib/backend }
+      - run: npm run build:js
       - name: Publish a package for each platform, and then the one that depends on them
         run: |
           test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"

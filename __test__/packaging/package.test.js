@@ -59,7 +59,7 @@ beforeAll(() => {
 
 test('holds only what users need, with a binary under 6 MB', () => {
   const needed =
-    /^(lib\/.*\.js|(index|fs|native)\.(m?js|d\.m?ts)|bagpipe\..*\.node|package\.json|(README|CHANGELOG)\.md|LICENSE|(docs|examples)\/.*)$/;
+    /^(dist\/node\/[\w-]+\.js(\.map)?|lib\/.*\.js|(index|fs|native)\.(m?js|d\.m?ts)|bagpipe\..*\.node|package\.json|(README|CHANGELOG)\.md|LICENSE|(docs|examples)\/.*)$/;
   expect(files.filter((file) => !needed.test(file))).toEqual([]);
   const [binary, ...others] = files.filter((file) => file.endsWith('.node'));
   expect([fs.statSync(path.join(ROOT, binary)).size < 6e6, others]).toEqual([true, []]);

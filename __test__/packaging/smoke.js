@@ -4,7 +4,7 @@
 
 const assert = require('node:assert');
 const { setTimeout: sleep } = require('node:timers/promises');
-const Bagpipe = require('../../index.js');
+const Bagpipe = require('../../dist/node/bagpipe-rs.js');
 
 const codeOf = (promise) => promise.catch(({ code }) => code);
 const makeShared = () => new Bagpipe(1, { shared: { name: 'smoke' } });
