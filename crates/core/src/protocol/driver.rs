@@ -150,9 +150,11 @@ impl<H: Host> Driver<H> {
                 });
             }
             Op::SetActive => *listing = scheduler.overwrite_active(value as u64, now),
-            Op::FreeSlot => *listing = scheduler.free_slot(now),
+            Op::FreeSlot => *listing = scheduler.free_slot(value as u64, now),
             Op::Cancel => scheduler.cancel(ticket, now)?,
-            Op::Untrack => scheduler.untrack(ticket, now)?,
+            Op::Untrack => {
+                registers.set_float(Float::Value, scheduler.untrack(ticket, now)? as f64)
+            }
             Op::Hold => scheduler.hold(ticket, now)?,
             Op::SetKeyLimits => scheduler.set_key_limits(
                 key.read(registers)?,
@@ -281,7 +283,7 @@ impl<H: Host> Driver<H> {
     fn watch_deadline(&mut self, answer: Answer, registers: &Registers, now: impl Now) -> Answer {
         let scheduler = &self.scheduler;
         // The limits may have opened just now, and then only the alarm is sure to start the next task.
-        let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.can_start(now));
+        let needed = self.alarm.filter(|alarm| alarm.is_awaited && scheduler.is_open(now));
         let alarm = scheduler.next_deadline(now).map_or(needed, |time| {
             let time = self.alarm.map_or(time, |set| set.time.min(time));
             Some(Alarm {
