@@ -133,17 +133,17 @@ declare class Bagpipe extends EventEmitter {
 
   /**
    * Settles every waiting task and open map with an `AbortError`, and returns how many tasks that was.
-   * With a `key`, it clears only the tasks of that key. `{ key: undefined }` is a `TypeError`, so that a
+   * With a `key`, it clears only the tasks of that key. A `key` of `undefined` or `null` is a `TypeError`, so that a
    * missing value cannot clear the whole pipe.
    *
    * @example pipe.clear({ key: tenant });
    */
-  clear(options?: { key?: Bagpipe.Key | null }): number;
+  clear(options?: { key?: Bagpipe.Key }): number;
 
   /** The figures of the whole pipe. */
-  stats(options?: { key?: null }): Bagpipe.Stats;
-  /** How many tasks of one key run and wait. A `key` of `null` stands for the whole pipe. */
-  stats(options: { key: Bagpipe.Key | null }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
+  stats(): Bagpipe.Stats;
+  /** How many tasks of one key run and wait. */
+  stats(options: { key: Bagpipe.Key }): Pick<Bagpipe.Stats, 'running' | 'waiting'>;
 
   /** The tasks that hold slots, oldest first. */
   running(): Bagpipe.RunningTask[];
@@ -320,12 +320,12 @@ declare namespace Bagpipe {
   }
 
   /**
-   * A `key` that is `null` or left out stands for the whole pipe. On a pipe with limits for keys, `key: undefined`
+   * Leave `key` out for the whole pipe. On a pipe with limits for keys, a `key` of `undefined` or `null`
    * is a `TypeError`. `ms` must be finite if the pause is `shared`.
    */
   type PauseOptions =
-    | { key?: Key | null | undefined; shared?: false | undefined }
-    | { key?: null | undefined; shared?: boolean | undefined };
+    | { key?: Key | undefined; shared?: false | undefined }
+    | { key?: undefined; shared?: boolean | undefined };
 
   interface Context {
     /** Aborted by the caller's signal, a timeout, a map that fails, a lost lease, or the end of a shutdown. */

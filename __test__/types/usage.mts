@@ -86,10 +86,11 @@ is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
 tenants.stats({ key: 'a' }).started;
 
 declare const tenant: string | undefined;
+// @ts-expect-error A missing tenant must not pause the whole pipe.
 tenants.pause(1, { key: tenant ?? null });
-tenants.resume({ key: null, shared: true });
-is<Bagpipe.Stats>()(tenants.stats({ key: null }));
-is<number>()(tenants.stats({ key: tenant ?? null }).running);
+tenants.resume({ shared: true });
+is<Bagpipe.Stats>()(tenants.stats());
+is<number>()(tenants.stats({ key: 'a' }).running);
 is<number>()(tenants.clear() + tenants.clear({ key: 'a' }));
 // @ts-expect-error: a missing key must not clear the whole pipe
 tenants.clear({ key: tenant });

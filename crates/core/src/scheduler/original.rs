@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::{Admission, Reason, Scheduler};
 use crate::attempt::Outcome;
+use crate::settings::Mode;
 use crate::task::{Source, State, Task, TaskOptions, Ticket};
 use crate::time::Now;
 
@@ -23,11 +24,13 @@ impl Scheduler {
         Some(slots)
     }
 
-    /// Takes up to `count` pushed tasks to have ended: the untracked ones, and then the oldest that hold
-    /// slots. Returns those that were tracked until now.
+    /// Takes up to `count` pushed tasks to have ended: the untracked ones, and then the oldest. Returns those
+    /// that were tracked until now.
     fn end_pushes(&mut self, count: u64, now: impl Now) -> Vec<Ticket> {
-        let holds_slot = |task: &Task| task.source == Source::Push && task.is_metered;
-        let pushes = self.running.iter(&self.table).filter(|&each| holds_slot(&self.table[each]));
+        // Under a limit, the slot that was freed cannot be that of a task which took none.
+        let is_limited = self.mode == Mode::Limited;
+        let fits = |task: &Task| task.source == Source::Push && (task.is_metered || !is_limited);
+        let pushes = self.running.iter(&self.table).filter(|&each| fits(&self.table[each]));
         let lack = usize::try_from(count.saturating_sub(self.untracked)).unwrap_or(usize::MAX);
         let oldest: Vec<_> = pushes.take(lack).collect();
         oldest.iter().for_each(|&ticket| _ = self.untrack(ticket, now));
