@@ -4,7 +4,7 @@
 
 const Bagpipe = require('../..');
 const { SERVICES, meetsGoal, randomService } = require('../../bench/simulation/scores');
-const { fail, finish, useFakeTime } = require('../support/fake-time');
+const { fail, finish, tick, useFakeTime } = require('../support/fake-time');
 const { nameOf, never, reportOf, sleep } = require('../support/helpers');
 
 /** In a process of its own, since Jest's `--detectOpenHandles` takes a stack trace for each task. */
@@ -77,12 +77,63 @@ describe('an adaptive limit', () => {
     expect(pipe.stats().limit).toBe(expected);
   });
 
+  test('is not lowered by aborts, whatever `overloaded` says of them', async () => {
+    const pipe = new Bagpipe(50, { adaptive: { overloaded: () => true } });
+    const task = ({ signal }) => sleep(10).then(() => signal.throwIfAborted());
+    for (let round = 0; round < 20; round++) {
+      const controller = new AbortController();
+      setTimeout(() => controller.abort(), 5);
+      await run(pipe, 8, task, { signal: controller.signal });
+    }
+    expect(pipe.stats()).toMatchObject({ started: 160, limit: 8 });
+  });
+
   test('runs a task alone that is heavier than it is, and ends when it is turned off', async () => {
     const pipe = new Bagpipe(50, { adaptive: true });
     for (const weight of [20, 1]) pipe.add(never, { weight });
     expect([pipe.active, pipe.size]).toEqual([20, 1]);
     pipe.options.adaptive = false;
     expect([pipe.active, pipe.stats().limit]).toEqual([21, 50]);
+  });
+});
+
+describe.each([
+  ['perKey.adaptive', (limits) => limits],
+  ['`adaptive` in perKey.overrides', (limits) => ({ overrides: () => limits })],
+])('%s', (_, perKeyOf) => {
+  useFakeTime();
+
+  const adaptive = { min: 2, overloaded: (error) => error === 'busy' };
+  const busy = () => sleep(10).then(fail('busy'));
+  let pipe;
+  beforeEach(
+    () => void (pipe = new Bagpipe(Infinity, { perKey: perKeyOf({ limit: 30, adaptive }) })),
+  );
+
+  /** Unlike `finish`, it stops the clock soon after the last task. */
+  async function run(key, count, task) {
+    for (let n = 0; n < count; n++) nameOf(pipe.add(task, { key }));
+    while (pipe.active > 0) await tick(10);
+  }
+
+  function limitOf(key) {
+    for (let n = 0; n < 50; n++) pipe.add(never, { key });
+    return pipe.stats({ key }).running;
+  }
+
+  test('gives each key a limit of its own, between its min and its ceiling', async () => {
+    await run('sick', 100, busy);
+    await run('well', 500, () => sleep(10));
+    expect(['sick', 'well', 'new'].map(limitOf)).toEqual([2, 30, 8]);
+  });
+
+  test.each([
+    ['is remembered', 50_000, 2],
+    ['is forgotten', 130_000, 8],
+  ])('the limit of an idle key %s after %p ms', async (_, millis, expected) => {
+    await run('sick', 100, busy);
+    await tick(millis);
+    expect(limitOf('sick')).toBe(expected);
   });
 });
 

@@ -104,6 +104,82 @@ test('a burst is in units of cost, and a costlier task overdraws it', async () =
   expect(await finish(tasks)).toEqual([0, 50, 250, 360]);
 });
 
+describe('a refund to a burst', () => {
+  const options = { rate: { ...rate, burst: 20 } };
+
+  test('makes room at once', async () => {
+    const pipe = new Bagpipe(9, options);
+    const starts = [costing(0), clock].map((task) => pipe.add(task, { cost: 20 }));
+    expect(await finish(starts)).toEqual([0, 10]);
+  });
+
+  test('counts for nothing if the bucket has been full since the charge', async () => {
+    const pipe = new Bagpipe(9, options);
+    pipe.add(({ setCost }) => sleep(510).then(() => setCost(0)), { cost: 20 });
+    await tick(500);
+    expect(await finish([20, 20].map((cost) => pipe.add(clock, { cost })))).toEqual([500, 700]);
+  });
+});
+
+describe.each([
+  ['the pipe', (rate) => ({ rate })],
+  ['a key', (rate) => ({ perKey: { rate } })],
+  ['a burst', (rate) => ({ rate: { ...rate, burst: 2000 } })],
+])('estimates of 200 against the quota of %s', (_, optionsOf) => {
+  const [QUOTA, WINDOWS] = [10_000, 40];
+  const mean = (shares) => shares.reduce((sum, share) => sum + share) / shares.length;
+
+  /** The true cost of what a standing backlog starts in each window, as a share of the quota. */
+  async function sharesOf(costAt) {
+    const pipe = new Bagpipe(50, optionsOf({ ...rate, limit: QUOTA }));
+    const shares = Array(WINDOWS).fill(0);
+    async function task(_, index, { setCost }) {
+      const window = Math.floor(clock() / rate.interval);
+      const cost = costAt(index, window);
+      if (window < WINDOWS) shares[window] += cost / QUOTA;
+      await sleep(100);
+      setCost(cost);
+    }
+    const backlog = nameOf(pipe.map(Array(1e5), task, { cost: 200, key: 'a' }));
+    await tick(WINDOWS * rate.interval);
+    await finish([backlog, pipe.shutdown()]);
+    return shares;
+  }
+
+  test('that always cost 600 settle between 85% and 115% of it', async () => {
+    const shares = await sharesOf(() => 600);
+    expect(Math.max(...shares.slice(3))).toBeLessThanOrEqual(1.15);
+    expect(mean(shares.slice(3))).toBeGreaterThanOrEqual(0.85);
+    expect(mean(shares)).toBeLessThanOrEqual(1.05);
+  });
+
+  test.each([
+    ['are scattered', (index) => (index * 7919) % 1200],
+    ['are now and then huge', (index) => (index % 40 === 39 ? 8000 : 100)],
+    ['swing from window to window', (_, window) => (window % 8 < 4 ? 100 : 900)],
+    ['keep rising', (_, window) => 200 + 40 * window],
+  ])('add up to at most 105%% of it when the costs %s', async (_, costAt) => {
+    expect(mean(await sharesOf(costAt))).toBeLessThanOrEqual(1.05);
+  });
+});
+
+test.each([
+  ['no rate', {}],
+  ['a window of starts', { rate: { limit: 9, interval: 1 } }],
+  ['a window of starts for each key', { perKey: { rate: { limit: 9, interval: 1 } } }],
+])('a cost on a pipe with %s is a TypeError', async (_, options) => {
+  const [pipe, task] = [new Bagpipe(1, options), jest.fn()];
+  const uses = [
+    () => pipe.add(task, { cost: 500, key: 'a' }),
+    () => pipe.wrap(task, { cost: () => 500, key: 'a' })(),
+    () => pipe.map([500], task, { cost: Number, key: 'a' }),
+    () => pipe.acquire({ cost: 500, key: 'a' }),
+  ];
+  const errors = await finish(uses.map((use) => (async () => use())().catch(String)));
+  expect(errors).toEqual(uses.map(() => expect.stringMatching(/^TypeError: .*`cost`/)));
+  expect(task).not.toHaveBeenCalled();
+});
+
 test('a push costs 1, and a window of starts ignores cost', async () => {
   const pipe = new Bagpipe(9, {
     rate: [

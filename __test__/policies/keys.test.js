@@ -2,7 +2,7 @@
 
 const Bagpipe = require('../..');
 const { clock, finish, tick, useFakeTime } = require('../support/fake-time');
-const { nameOf, never, onAddon, onLinux, reportOf, sleep } = require('../support/helpers');
+const { nameOf, never, reportOf, sleep } = require('../support/helpers');
 
 useFakeTime();
 
@@ -12,7 +12,7 @@ describe('perKey', () => {
     const starts = [];
     const task = (name) => starts.push(`${name}@${clock()}`) && sleep(10);
     pipe.map(['a1', 'a2', 'a3', 'a4', 'a5', 'b1', '-1', '-2'], task, {
-      key: ([first]) => (first === '-' ? undefined : first),
+      key: ([first]) => (first === '-' ? null : first),
     });
     await tick(100);
     expect(starts).toEqual(['a1@0', 'a2@0', 'b1@0', '-1@0', 'a3@10', 'a4@10', '-2@10', 'a5@20']);
@@ -24,6 +24,28 @@ describe('perKey', () => {
     expect([pipe.active, pipe.queue.length]).toEqual([1, 2]);
     pipe.options.perKey = 3;
     expect(pipe.active).toBe(3);
+  });
+
+  test('new settings hold for the keys that have tasks', async () => {
+    const pipe = new Bagpipe(20, { perKey: { limit: 1 } });
+    const starts = [...'aaabbb'].map((key) =>
+      pipe.add(() => Promise.all([clock(), sleep(10)]), { key }).then(([at]) => `${key}@${at}`),
+    );
+    pipe.options.perKey = { limit: 10, overrides: (key) => (key === 'a' ? { limit: 1 } : null) };
+    expect(await finish(starts)).toEqual(['a@0', 'a@10', 'a@20', 'b@0', 'b@0', 'b@0']);
+  });
+
+  test.each([
+    ['an array', (hosts) => hosts],
+    ['a Set', (hosts) => new Set(hosts)],
+  ])('a map over %s that is sorted by key fills the pipe', async (_, inputOf) => {
+    const pipe = new Bagpipe(10, { perKey: 2 });
+    const urls = Array.from({ length: 1000 }, (_, n) => ({ host: Math.floor(n / 200) }));
+    const results = pipe.map(inputOf(urls), () => sleep(10), { key: ({ host }) => host });
+    const active = new Set();
+    for (let round = 0; round < 90; round++) active.add(await tick(10).then(() => pipe.active));
+    await finish([results]);
+    expect([...active]).toEqual([10]);
   });
 
   test('long keys and lone surrogates are told apart', () => {
@@ -77,12 +99,44 @@ describe('perKey', () => {
   });
 });
 
+describe.each([
+  ['a limit', { perKey: 1 }],
+  ['a rate', { perKey: { rate: { limit: 9, interval: 1 } } }],
+  ['overrides', { perKey: { overrides() {} } }],
+])('on a pipe with %s for each key', (_, options) => {
+  test.each([
+    ['add', (pipe) => pipe.add(never, { key: undefined })],
+    ['acquire', (pipe) => pipe.acquire({ key: undefined })],
+    ['the key function of wrap', (pipe) => pipe.wrap(never, { key() {} })()],
+    ['the key function of a map', (pipe) => pipe.map([1], never, { key() {} })],
+    ['pause', (pipe) => pipe.pause(1, { key: undefined })],
+    ['resume', (pipe) => pipe.resume({ key: undefined })],
+    ['stats', (pipe) => pipe.stats({ key: undefined })],
+  ])('an undefined key from %s is a TypeError', async (_, use) => {
+    const pipe = new Bagpipe(9, options);
+    const error = await (async () => use(pipe))().catch((error) => error);
+    expect(`${error}`).toMatch(/^TypeError: .*`key`.*received undefined/);
+    expect([pipe.stats().started, pipe.isPaused]).toEqual([0, false]);
+  });
+
+  test('null, or leaving it out, means no key', () => {
+    const pipe = new Bagpipe(9, options);
+    for (const given of [{ key: null }, { key: null }, {}, {}]) pipe.add(never, given);
+    pipe.wrap(never, { key: () => null })();
+    expect(pipe.active).toBe(5);
+  });
+});
+
+test('an undefined key means no key on a pipe that has no limits for keys', async () => {
+  expect(await new Bagpipe(1).add(() => 'ran', { key: undefined })).toBe('ran');
+});
+
 describe("a key's rate", () => {
   const rate = { limit: 2, interval: 100 };
 
   test('holds up no other key, and no task without one', async () => {
     const pipe = new Bagpipe(1, { perKey: { rate } });
-    const keys = ['a', 'a', 'a', 'b', undefined, undefined, undefined, 'a', 'a'];
+    const keys = ['a', 'a', 'a', 'b', null, null, null, 'a', 'a'];
     const starts = await finish(keys.map((key) => pipe.add(clock, { key })));
     expect(starts).toEqual([0, 0, 100, 0, 0, 0, 0, 100, 200]);
   });
@@ -106,20 +160,23 @@ describe("a key's rate", () => {
     expect(await reportOf(main, { context: isSpiedOn })).toBe(1);
   });
 
-  onAddon(onLinux()).each([
-    ['once the windows have passed', 2000],
+  test.each([
+    ['once their windows have passed', 300],
     ['while the event loop never turns', 1],
-  ])('takes no memory %s', async (_, interval) => {
+  ])('leaves the memory of old keys to new ones %s', async (_, interval) => {
     const main = async (interval) => {
       const pipe = new Bagpipe(9, { perKey: { rate: { limit: 1, interval } } });
-      const before = process.memoryUsage.rss();
-      const isSmall = () => gc() ?? process.memoryUsage.rss() - before < 30 * 2 ** 20;
-      for (let key = 0; key < 3e5; key++) await pipe.add(Number, { key });
-      if (interval > 1) await until(isSmall, block(interval));
-      console.log(isSmall() && pipe.size === 0);
+      const sizes = [];
+      for (let round = 0; round < 8; round++) {
+        for (let n = 0; n < 1e4; n++) await pipe.add(Number, { key: `${round} ${n}`.padEnd(1500) });
+        if (interval > 1) await sleep(interval + 50);
+        sizes.push(gc() ?? process.memoryUsage.rss());
+      }
+      console.log((sizes[7] - sizes[1]) / 2 ** 20);
     };
+    // The keys of the last six rounds are 90 MB of text.
     const flags = ['--expose-gc', '--max-semi-space-size=1'];
-    expect(await reportOf(main, { context: interval, flags })).toBe(true);
+    expect(await reportOf(main, { context: interval, flags })).toBeLessThan(45);
   });
 });
 
@@ -138,7 +195,7 @@ describe('perKey.fair', () => {
   /** A capital has a higher priority, and a dash no key. */
   const adding = (pipe, order) => (name) =>
     pipe.add(() => sleep(10, order.push(name)), {
-      key: name === '-' ? undefined : name.toLowerCase(),
+      key: name === '-' ? null : name.toLowerCase(),
       priority: Number(/[A-Z]/.test(name)),
     });
 
@@ -147,6 +204,32 @@ describe('perKey.fair', () => {
     pipe.pause(1);
     await finish([...'aaaa---bbCC'].map(adding(pipe, order)));
     expect(order.join('')).toBe('CCa-ba-ba-a');
+  });
+
+  test('starts the key with the fewest running tasks first', async () => {
+    const [pipe, order] = [new Bagpipe(3, { perKey: { fair: true } }), []];
+    for (const _ of 'aa') pipe.add(never, { key: 'a' });
+    await finish([...'bbbaac'].map(adding(pipe, order)));
+    expect(order.slice(-2)).toEqual(['a', 'a']);
+  });
+
+  test('leaves the keys that answer 40% of their throughput while a third of the keys hang', async () => {
+    async function answersBeside(hanging) {
+      const pipe = new Bagpipe(20, { perKey: { limit: 2, fair: true }, timeout: 1000 });
+      let answers = 0;
+      const ask = (key) =>
+        pipe.add(key < hanging ? never : () => sleep(20), { key }).then(
+          () => ask(key, answers++),
+          ({ name }) => name === 'BagpipeTimeoutError' && ask(key),
+        );
+      for (let n = 0; n < 4 * (hanging + 20); n++) ask(n % (hanging + 20));
+      await tick(3000);
+      const total = answers;
+      await finish([pipe.shutdown({ timeout: 0 })]);
+      return total;
+    }
+    const share = (await answersBeside(10)) / (await answersBeside(0));
+    expect(share).toBeGreaterThanOrEqual(0.4);
   });
 
   test('lets a quiet key wait for one turn of the others', async () => {
@@ -181,7 +264,7 @@ describe('perKey.overrides', () => {
   test("is asked for each task, with the key as text, and a new answer holds for all the key's tasks", async () => {
     const overrides = jest.fn(() => ({ limit: 1 }));
     const pipe = new Bagpipe(9, { perKey: { overrides } });
-    for (const key of [7, 7, undefined]) pipe.add(never, { key });
+    for (const key of [7, 7, null]) pipe.add(never, { key });
     overrides.mockReturnValue({ limit: 2 });
     pipe.wrap(never, { key: () => 7n })();
     expect([pipe.stats({ key: 7 }), overrides.mock.calls]).toEqual([

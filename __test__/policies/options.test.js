@@ -2,7 +2,7 @@
 
 const Bagpipe = require('../..');
 const { clock, finish, useFakeTime } = require('../support/fake-time');
-const { never } = require('../support/helpers');
+const { never, reportOf } = require('../support/helpers');
 
 useFakeTime();
 
@@ -49,6 +49,57 @@ test('a pipe cannot be made shared later', () => {
   expect(() => (new Bagpipe(1).options = { shared: { name: 'a' } })).toThrow(
     'only to the constructor',
   );
+  const { options } = new Bagpipe(1);
+  expect(() => (options.shared = { name: 'a' })).toThrow(TypeError);
+  expect(options.shared).toBeUndefined();
+});
+
+test("another limiter's option is ignored, with one warning that names ours", async () => {
+  const main = async (settings) => {
+    const warnings = [];
+    process.removeAllListeners('warning').on('warning', ({ message }) => warnings.push(message));
+    for (const options of [...settings, ...settings]) await new Bagpipe(5, options).add(Number);
+    await settle();
+    console.log(JSON.stringify(warnings));
+  };
+  const settings = [
+    { port: 80, concurrency: 5 },
+    { intervalCap: 10, interval: 1000 },
+    { retries: 3 },
+    { minTime: 100 },
+    { concurrency: 2 },
+  ];
+  expect(await reportOf(main, { context: settings })).toEqual(
+    [
+      /`intervalCap`.*`rate/,
+      /`retries`.*`retry`/,
+      /`minTime`.*`rate/,
+      /`concurrency`.*`limit`/,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+});
+
+test.each([
+  ['add', never],
+  ['wrap', never],
+  ['map', [1], never],
+  ['mapIterable', [1], never],
+  ['acquire'],
+  ['onIdle'],
+  ['onSizeLessThan', 1],
+  ['pause', 1],
+  ['resume'],
+  ['clear'],
+  ['stats'],
+  ['running'],
+  ['ready'],
+  ['close'],
+  ['shutdown'],
+])('%s refuses an option that it does not know, and does nothing', async (member, ...args) => {
+  const pipe = new Bagpipe(1).push(never).push(never);
+  const error = await (async () => pipe[member](...args, { host: 'a' }))().catch(String);
+  expect(error).toMatch(/^TypeError: .*'host'/);
+  expect([pipe.active, pipe.size, pipe.isPaused]).toEqual([1, 1, false]);
 });
 
 test.each([

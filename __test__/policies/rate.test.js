@@ -131,6 +131,16 @@ describe('rate', () => {
     expect(tightest(starts, 2)).toBeGreaterThanOrEqual(30);
   });
 
+  test('runs on real time under spies on setTimeout, clearTimeout and clearInterval', async () => {
+    jest.useRealTimers();
+    for (const name of ['setTimeout', 'clearTimeout', 'clearInterval'])
+      jest.spyOn(globalThis, name);
+    const pipe = new Bagpipe(9, { rate: { limit: 1, interval: 20 } });
+    const before = clock();
+    const starts = await Promise.all([1, 2, 3, 4].map(() => pipe.add(clock)));
+    expect(starts[3] - before).toBeGreaterThanOrEqual(59);
+  });
+
   test('time passes between deadlines under a spy over modern fakes', async () => {
     jest.spyOn(globalThis, 'setTimeout');
     const pipe = new Bagpipe(1, { rate: { limit: 1, interval: 100 } });

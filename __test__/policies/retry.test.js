@@ -87,6 +87,44 @@ describe('retry', () => {
   });
 });
 
+describe('a task that waits for a retry', () => {
+  test.each([
+    ['its backoff', {}, fail('no')],
+    ['no delay', { retry: { retries: 2, delay: 0 } }, fail('no')],
+    ['an `after` of 0', { retry: { retries: 2, after: () => 0 } }, fail('no')],
+    ['an `after` of 50', { retry: { retries: 2, after: () => 50 } }, fail('no')],
+    ['a timeout', { timeout: 10 }, never],
+    ['a timeout that holds its slot', { timeout: 10, onTimeout: 'hold' }, () => sleep(30)],
+  ])('stays ahead of the rest of its key, with %s', async (_, options, firstAttempt) => {
+    const [pipe, order] = [new Bagpipe(9, { perKey: 1, retry: 2, ...options }), []];
+    const add = (name) =>
+      pipe.add(
+        ({ attempt }) => (name === 'deposit' && attempt === 1 ? firstAttempt() : order.push(name)),
+        { key: 'account' },
+      );
+    await finish(['deposit', 'withdraw', 'close'].map(add));
+    expect(order).toEqual(['deposit', 'withdraw', 'close']);
+  });
+
+  test("gives up the pipe's slot, and its key once it is aborted", async () => {
+    const pipe = new Bagpipe(1, { perKey: 1, retry: { retries: 1, delay: 500 } });
+    const controller = new AbortController();
+    pipe.add(fail('no'), { key: 'a', signal: controller.signal }).catch(() => {});
+    setTimeout(() => controller.abort(), 50);
+    expect(await finish([...'ab'].map((key) => pipe.add(clock, { key })))).toEqual([50, 0]);
+  });
+});
+
+test.each([
+  ['is not retried if the pipe raised it for misuse', ({ setCost }) => setCost(undefined), 1],
+  ["is retried if it is the task's own", () => Promise.reject(new TypeError('fetch failed')), 4],
+])('a TypeError %s', async (_, body, attempts) => {
+  const task = jest.fn(body);
+  const pipe = new Bagpipe(1, { retry: 3, rate: { limit: 99, interval: 1, counts: 'cost' } });
+  expect(await finish([nameOf(pipe.add(task))])).toEqual(['TypeError']);
+  expect(task).toHaveBeenCalledTimes(attempts);
+});
+
 describe("the pipe's retry", () => {
   test('holds for add, wrap and maps, but not for push', async () => {
     const pipe = new Bagpipe(9, { retry: { retries: 2, delay: 1 } });
@@ -153,7 +191,8 @@ describe('retry.after', () => {
   test.each([
     [undefined, '20'],
     [NaN, '20'],
-    [-5, '0'],
+    [0, '20'],
+    [-5, '20'],
     ['3', 'TypeError'],
     [Infinity, 'RangeError'],
     [Promise.resolve(1), 'TypeError'],

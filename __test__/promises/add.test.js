@@ -210,6 +210,18 @@ describe('timeout', () => {
     await settle();
     expect([outdated.mock.calls, pipe.active]).toEqual([[['late']], 0]);
   });
+
+  test("the timeout of another pipe is 'outdated', though it has the same name", async () => {
+    const outdated = jest.fn();
+    const foreign = await new Bagpipe(1, { timeout: 1 }).add(never).catch((error) => error);
+    const pipe = new Bagpipe(1, { timeout: 1 }).on('outdated', outdated);
+    let reject;
+    const own = await nameOf(pipe.add(() => new Promise((_, fail) => (reject = fail))));
+    reject(foreign);
+    await settle();
+    expect([own, outdated.mock.calls.length]).toEqual([foreign.name, 1]);
+    expect(outdated.mock.calls[0][0]).toBe(foreign);
+  });
 });
 
 test('wrap passes this and arguments, and can take its priority from them', async () => {

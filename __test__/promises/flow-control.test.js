@@ -15,6 +15,21 @@ describe('clear', () => {
     expect(await Promise.all(results)).toEqual(['ran', ...Array(9).fill('AbortError'), 'new']);
   });
 
+  test("with a key drops only that key's tasks, those that back off too", async () => {
+    const pipe = new Bagpipe(1);
+    const retry = { retries: 1, delay: 1e6, maxDelay: 1e6 };
+    const results = [nameOf(pipe.add(() => Promise.reject('no'), { key: 'dead', retry }))];
+    await settle();
+    pipe.pause();
+    for (const key of ['dead', 'alive', null, 'dead'])
+      results.push(nameOf(pipe.add(() => 'ran', { key })));
+    expect(() => pipe.clear({ key: undefined })).toThrow(TypeError);
+    expect([pipe.clear({ key: 'unknown' }), pipe.clear({ key: 'dead' })]).toEqual([0, 3]);
+    pipe.resume();
+    const aborted = 'AbortError';
+    expect(await Promise.all(results)).toEqual([aborted, aborted, 'ran', 'ran', aborted]);
+  });
+
   test('leaves alone what its callbacks push', () => {
     const { task, started } = manualTasks();
     const pipe = new Bagpipe(1);

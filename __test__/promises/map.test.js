@@ -292,6 +292,19 @@ describe('mapIterable', () => {
     expect(source.pulled).toBe(1 + width + 5);
   });
 
+  test.each([
+    ['an array', () => Array(200)],
+    ['a generator', () => Array(200).keys()],
+  ])('with a readAhead of 0 runs only its limit past the last result of %s', async (_, inputOf) => {
+    const task = jest.fn(async () => {});
+    const results = new Bagpipe(2).mapIterable(inputOf(), task, { readAhead: 0 });
+    await results.next();
+    await until(() => task.mock.calls.length >= 3);
+    await sleep(20);
+    expect(task).toHaveBeenCalledTimes(3);
+    await results.return();
+  });
+
   test('runs on past one slow item', async () => {
     const source = counting(false);
     const pipe = new Bagpipe(1);
@@ -352,4 +365,20 @@ describe('mapIterable', () => {
     const report = await reportOf(main, { flags: ['--max-old-space-size=32'] });
     expect(report).toEqual({ last: 2e6, isClosed: true });
   });
+});
+
+test('writes to the limit stay cheap beside 20,000 open maps', async () => {
+  const main = async () => {
+    const pipe = new Bagpipe(1).push(never);
+    const before = process.cpuUsage();
+    for (let count = 0; count < 20_000; count++) pipe.map([1, 2], never);
+    await settle();
+    const opened = process.cpuUsage();
+    for (let count = 0; count < 20_000; count++) pipe.limit = 1 + (count % 2);
+    await settle();
+    console.log(process.cpuUsage(opened).user / (opened.user - before.user));
+    process.exit();
+  };
+  // As a multiple of the time to open them. If each write woke each map, it would be about 100.
+  expect(await reportOf(main)).toBeLessThan(10);
 });
