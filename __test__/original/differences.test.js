@@ -9,7 +9,7 @@ const { block, manualTasks, reportOf, sleep } = require('../support/helpers');
 
 let task, started, end;
 beforeEach(() => void ({ task, started, end } = manualTasks()));
-afterEach(() => jest.useRealTimers());
+afterEach(() => jest.restoreAllMocks().useRealTimers());
 
 const thrower = (error) => () => {
   throw error;
@@ -253,6 +253,45 @@ test('a timeout never fires early, even if it was set late in a long tick', asyn
   const before = performance.now();
   await new Promise((resolve) => pipe.push(task, 'a', resolve));
   expect(performance.now() - before).toBeGreaterThanOrEqual(20);
+});
+
+describe('a pipe has one timer', () => {
+  let failed;
+  beforeEach(() => void (failed = []));
+  const push = (pipe, name) => pipe.push(task, name, () => failed.push(name));
+
+  test('for all its timeouts', () => {
+    jest.useFakeTimers();
+    const pipe = new Bagpipe(3, { timeout: 100 });
+    for (const name of 'abc') jest.advanceTimersByTime(10, push(pipe, name));
+    expect(jest.getTimerCount()).toBe(1);
+  });
+
+  test('so under fakes that show no clock, a later timeout fires with the first', () => {
+    jest.useFakeTimers({ legacyFakeTimers: true });
+    const pipe = new Bagpipe(2, { timeout: 60_000 });
+    for (const name of 'ab') jest.advanceTimersByTime(20_000, push(pipe, name));
+    expect(failed).toEqual([]);
+    jest.advanceTimersByTime(30_000);
+    expect(failed).toEqual(['a', 'b']);
+  });
+
+  test('which the next task sets again after the fake timers were cleared', () => {
+    jest.useFakeTimers();
+    const pipe = push(new Bagpipe(2, { timeout: 10 }), 'a');
+    jest.clearAllTimers();
+    push(pipe, 'b');
+    jest.advanceTimersByTime(10);
+    expect(failed).toEqual(['a', 'b']);
+  });
+
+  test('which the next task moves to fakes that were installed since', () => {
+    const pipe = push(new Bagpipe(2, { timeout: 60_000 }), 'real');
+    jest.useFakeTimers();
+    push(pipe, 'fake');
+    jest.advanceTimersByTime(60_000);
+    expect(failed).toEqual(['real', 'fake']);
+  });
 });
 
 test('the class can be extended, and used behind a Proxy', () => {

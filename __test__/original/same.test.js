@@ -229,7 +229,6 @@ describe.each([
     test.each([
       ['modern fakes', {}],
       ['fakes that leave the clocks alone', { doNotFake: ['Date', 'performance', 'hrtime'] }],
-      ['legacy fakes', { legacyFakeTimers: true }],
       ['a spy over modern fakes', {}, () => jest.spyOn(globalThis, 'setTimeout')],
     ])('counts from the start of each task, under %s', (_, config, spy) => {
       const pipe = new Bagpipe(2, { timeout: 100 });
@@ -263,25 +262,22 @@ describe.each([
       expect(error.name).toBe('BagpipeTimeoutError');
     });
 
-    test.each([
-      ['real timers', () => {}],
-      ['modern fakes', () => jest.useFakeTimers()],
-    ])('sets one timer for each task, as a spy over %s sees it', (_, install) => {
-      install();
-      const spy = jest.spyOn(globalThis, 'setTimeout');
-      fill(new Bagpipe(2, { timeout: 5000 }), 3);
-      expect(spy.mock.calls).toEqual(Array(2).fill([expect.any(Function), 5000]));
-      for (const name of started) end(name);
-      expect(spy).toHaveBeenCalledTimes(3);
+    test('fires when it is due under legacy fakes', () => {
+      jest.useFakeTimers({ legacyFakeTimers: true });
+      const callback = jest.fn();
+      new Bagpipe(1, { timeout: 60_000 }).push(task, 'a', callback);
+      jest.advanceTimersByTime(59_999);
+      expect(callback).not.toHaveBeenCalled();
+      jest.advanceTimersByTime(1);
+      expect(callback).toHaveBeenCalledTimes(1);
     });
 
-    test('fires when a hand-made fake says so, in any order', () => {
-      const [fires, failed] = [[], []];
+    test('fires when a hand-made fake says so', () => {
+      const [fires, callback] = [[], jest.fn()];
       jest.spyOn(globalThis, 'setTimeout').mockImplementation((fire) => fires.push(fire));
-      const pipe = new Bagpipe(3, { timeout: 60_000 });
-      for (const name of 'abc') pipe.push(task, name, () => failed.push(name));
-      [2, 0].forEach((index) => fires[index]());
-      expect([failed, pipe.active]).toEqual([['c', 'a'], 1]);
+      const pipe = new Bagpipe(1, { timeout: 60_000 }).push(task, 'a', callback);
+      fires[0]();
+      expect([callback.mock.calls[0][0].name, pipe.active]).toEqual(['BagpipeTimeoutError', 0]);
     });
 
     test('fires under a mock that calls back at once', async () => {
@@ -290,27 +286,6 @@ describe.each([
         new Bagpipe(1, { timeout: 1e6 }).push(task, 0, resolve),
       );
       expect(error.name).toBe('BagpipeTimeoutError');
-    });
-
-    test('does not fire once its timer has been cleared', () => {
-      jest.useFakeTimers();
-      const failed = [];
-      const pipe = new Bagpipe(2, { timeout: 10 }).push(task, 'a', () => failed.push('a'));
-      jest.clearAllTimers();
-      pipe.push(task, 'b', () => failed.push('b'));
-      jest.advanceTimersByTime(100);
-      expect(failed).toEqual(['b']);
-    });
-
-    test('stays on the timers that it was set on', async () => {
-      const failed = [];
-      const pipe = new Bagpipe(2, { timeout: 20 });
-      const real = new Promise((resolve) => pipe.push(task, 0, () => resolve(failed.push('real'))));
-      jest.useFakeTimers();
-      pipe.push(task, 1, () => failed.push('fake'));
-      jest.advanceTimersByTime(20);
-      expect(failed).toEqual(['fake']);
-      await real;
     });
 
     test('is read when the task starts', () => {
