@@ -1,12 +1,13 @@
 'use strict';
 
-// A pipe with no queue lends its native half to the next new one. That must never show.
+// A pipe that is idle, with nothing to remember, drops its state in Rust, and the next new pipe gets its id.
+// That must never show.
 
 const Bagpipe = require('../..');
 const { manualTasks, nameOf, never, settle } = require('../support/helpers');
 
-/** Takes over every native pipe that is on offer, and keeps it busy. */
-function borrowAll() {
+/** Gives every free id to a new pipe, and keeps that busy. */
+function takeFreeIds() {
   for (let count = 0; count < 50; count++) new Bagpipe(1).push(never).push(never);
 }
 
@@ -15,7 +16,7 @@ test('totals are kept, and are not passed on', async () => {
   await Promise.allSettled([pipe.add(never, { timeout: 1 }), pipe.add(Number), pipe.add(Number)]);
   const before = pipe.stats();
   expect(new Bagpipe(1).stats().started).toBe(0);
-  borrowAll();
+  takeFreeIds();
   expect(pipe.stats()).toEqual(before);
   expect(before).toMatchObject({ started: 2, finished: 1, timedOut: 1, refused: 1 });
 });
@@ -29,11 +30,11 @@ test.each([
   const pipe = new Bagpipe(1, options);
   await pipe.add(Number);
   change(pipe);
-  borrowAll();
+  takeFreeIds();
   expect(await nameOf(pipe.add(Number, { maxWait: 1 }))).toBe('BagpipeWaitError');
 });
 
-test('timeouts reach the pipe that has the native half now', async () => {
+test('timeouts reach the pipe that has the id now', async () => {
   const pipes = [1, 2, 3].map(() => new Bagpipe(1, { timeout: 2 }));
   for (let round = 0; round < 20; round++) {
     for (const pipe of pipes) {
@@ -51,7 +52,7 @@ test('a view of the queue does not take a later queue for an earlier one', () =>
     for (const name of names) pipe.push(task, name);
     expect(pipe.queue.map(({ args }) => args[0]).join('')).toBe(names.slice(1));
     for (const name of names) end(name);
-    borrowAll();
+    takeFreeIds();
   }
   expect(started.join('')).toBe('abcxyz');
 });
@@ -61,7 +62,7 @@ test('a pipe stays on real timers while another is used, or it is read, under fa
   const results = pipe.map([1, 2, 3], Number);
   await settle();
   jest.useFakeTimers();
-  borrowAll(pipe.stats());
+  takeFreeIds(pipe.stats());
   jest.useRealTimers();
   expect(await results).toEqual([1, 2, 3]);
 });
@@ -70,15 +71,15 @@ test('running tasks keep their slots, and their end is still announced', async (
   const { task, started, end } = manualTasks();
   const idle = jest.fn();
   const pipe = new Bagpipe(2).on('idle', idle).push(task, 'a').push(task, 'b');
-  borrowAll();
+  takeFreeIds();
   expect([pipe.push(task, 'c').active, started]).toEqual([2, ['a', 'b']]);
-  for (const name of 'abc') borrowAll(end(name));
+  for (const name of 'abc') takeFreeIds(end(name));
   expect([pipe.active, idle.mock.calls.length]).toEqual([0, 1]);
 });
 
 test('a callback may make a pipe, and then go on with its own', () => {
   const [pipe, active] = [new Bagpipe(1), []];
-  const callback = () => active.push(borrowAll() ?? pipe.push(never).active);
+  const callback = () => active.push(takeFreeIds() ?? pipe.push(never).active);
   pipe.push((done) => done(), callback);
   expect(active).toEqual([1]);
 });

@@ -11,6 +11,6 @@ test('every native export answers wrong and stale values with an error, never an
     cwd: makeTree({ name: 'text' }),
   }).result;
   expect(ending).toEqual({ code: 0, signal: null, stderr: '' });
-  const { returned, threw, panicked } = JSON.parse(stdout);
-  expect([returned > 20_000, threw > 20_000, panicked]).toEqual([true, true, 0]);
+  const { returned, threw, panicked, missedOps } = JSON.parse(stdout);
+  expect([returned > 20_000, threw > 20_000, panicked, missedOps]).toEqual([true, true, 0, []]);
 });

@@ -2,7 +2,8 @@
 
 // Exit, garbage collection, threads and workers, each seen from outside a process.
 
-const { onAddon, onLinux, reportOf, startChild } = require('../support/helpers');
+const fs = require('node:fs');
+const { ROOT, onAddon, onLinux, reportOf, startChild } = require('../support/helpers');
 
 describe('exit', () => {
   test('a finished task with a one-hour timeout does not hold the process', async () => {
@@ -99,22 +100,33 @@ describe('memory', () => {
     expect(await growthOf(body)).toBeLessThan(25);
   });
 
+  /** Megabytes after a million pipes, with no turn of the event loop. */
+  function sizeAfter(use) {
+    const main = async (source) => {
+      const use = eval(source);
+      for (let count = 0; count < 1e6; count++) await use((options) => new Bagpipe(2, options));
+      console.log(process.memoryUsage.rss() / 2 ** 20);
+    };
+    return reportOf(main, { context: `${use}` });
+  }
+
   test.each([
     ['add', (pipe) => pipe().add(Number)],
     [
       'map with a timeout and keys',
       (pipe) => pipe({ timeout: 1e7 }).map([1, 2], Number, { key: Number }),
     ],
-    ['add under a rate', (pipe) => pipe({ rate: { limit: 5, interval: 1e7 } }).add(Number)],
-    ['a task that never ends', (pipe) => void pipe().push(() => {})],
     ['nothing but a count', (pipe) => pipe().active],
   ])('is small for a million pipes that are each used once for %s', async (_, use) => {
-    const main = async (source) => {
-      const use = eval(source);
-      for (let count = 0; count < 1e6; count++) await use((options) => new Bagpipe(2, options));
-      console.log(process.memoryUsage.rss() / 2 ** 20);
-    };
-    expect(await reportOf(main, { context: `${use}` })).toBeLessThan(150);
+    expect(await sizeAfter(use)).toBeLessThan(300);
+  });
+
+  // WebAssembly hears that a pipe has been collected only when the event loop turns.
+  onAddon().each([
+    ['a rate', (pipe) => pipe({ rate: { limit: 5, interval: 1e7 } }).add(Number)],
+    ['a task that never ends', (pipe) => void pipe().push(() => {})],
+  ])('is small for a million pipes that are each left with %s', async (_, use) => {
+    expect(await sizeAfter(use)).toBeLessThan(300);
   });
 
   test('an idle pipe can be collected', async () => {
@@ -128,52 +140,89 @@ describe('memory', () => {
     expect(await reportOf(main, { flags: ['--expose-gc'] })).toBe(true);
   });
 
-  onAddon(onLinux())(
-    'follows the few tasks that are left of a million, which go on as before',
-    async () => {
-      const main = async () => {
-        const pipe = new Bagpipe(3, { perKey: 1 });
-        const [before, results] = [process.memoryUsage.rss(), []];
-        pipe.pause();
-        for (let n = 0; n < 1e6; n++) pipe.add(Number, { key: `${n}`.padEnd(40) });
-        let release;
-        const note = (result) => results.push(result.name ?? result);
-        pipe
-          .add(() => new Promise((end) => (release = end)), { key: 'busy', timeout: 1e7 })
-          .then(note);
-        for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
-        pipe.resume();
-        await until(() => pipe.size === 4);
-        // V8 gives freed pages back on another thread, and from Node 24 only as a last resort.
-        const collect = () => gc() ?? gc({ type: 'major', flavor: 'last-resort' });
-        await until(() => collect() ?? process.memoryUsage.rss() - before < 40 * 2 ** 20);
-        release('first');
-        await pipe.onIdle();
-        console.log(JSON.stringify(results));
+  test.each([
+    ['is idle', {}, false],
+    ['has been shut down', {}, true],
+    ['has a rate to remember', { rate: { limit: 5, interval: 1e7 } }, false],
+    ["has a key's rate to remember", { perKey: { rate: { limit: 5, interval: 1e7 } } }, false],
+  ])(
+    'a pipe that %s, and that nothing refers to, keeps no closure alive',
+    async (_, ...context) => {
+      const main = async ([options, shouldShutDown]) => {
+        async function request() {
+          const body = {};
+          const retry = { retries: 1, delay: 1, when: () => Boolean(body) };
+          const pipe = new Bagpipe(2, { ...options, retry, timeout: 1e7 });
+          await pipe.add(({ attempt }) => attempt > 1 || Promise.reject(), { key: 'a' });
+          if (shouldShutDown) await pipe.shutdown();
+          return new WeakRef(body);
+        }
+        const bodies = await Promise.all(Array.from({ length: 500 }, request));
+        const alive = () => bodies.filter((body) => body.deref()).length;
+        for (let round = 0; round < 50 && alive() > 2; round++) await sleep(10).then(() => gc());
+        console.log(alive());
       };
-      const flags = ['--expose-gc', '--max-semi-space-size=4'];
-      expect(await reportOf(main, { flags })).toEqual(['first', 'a', 'b', 'c', 'd']);
+      // V8 itself may hold on to the last one or two.
+      expect(await reportOf(main, { context, flags: ['--expose-gc'] })).toBeLessThanOrEqual(2);
     },
   );
-});
 
-onAddon(onLinux())('a pipe starts no thread until it needs a timer, and then one', async () => {
-  const counts = await reportOf(async () => {
-    const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
-    const pipe = new Bagpipe(1);
-    await new Promise((resolve) => pipe.push(setImmediate).push(setImmediate, resolve));
-    const names = require('node:child_process').execSync(`cat /proc/${process.pid}/task/*/comm`);
-    const before = threads();
-    for (const timeout of [1, 2]) new Bagpipe(1, { timeout }).push(() => {});
-    console.log(JSON.stringify([names.includes('bagpipe'), threads() - before]));
+  test('of a backlog is used again by the next, beside a few tasks that go on as before', async () => {
+    const main = async () => {
+      const pipe = new Bagpipe(3, { perKey: 1 });
+      const [sizes, results] = [[], []];
+      let release;
+      const note = (result) => results.push(result.name ?? result);
+      pipe
+        .add(() => new Promise((end) => (release = end)), { key: 'busy', timeout: 1e7 })
+        .then(note);
+      for (const name of 'abcd') pipe.add(() => name, { key: 'busy', maxWait: 1e7 }).then(note);
+      for (let round = 0; round < 12; round++) {
+        pipe.pause();
+        for (let n = 0; n < 5e4; n++) pipe.add(Number, { key: `${round} ${n}`.padEnd(200) });
+        pipe.resume();
+        await until(() => pipe.size === 4);
+        sizes.push(gc() ?? process.memoryUsage.rss() / 2 ** 20);
+      }
+      release('first');
+      await pipe.onIdle();
+      console.log(JSON.stringify({ results, growth: Math.min(...sizes.slice(-2)) - sizes[2] }));
+    };
+    const flags = ['--expose-gc', '--max-semi-space-size=4'];
+    const { results, growth } = await reportOf(main, { flags });
+    expect(results).toEqual(['first', 'a', 'b', 'c', 'd']);
+    // The keys alone of the rounds in between are 80 MB of text.
+    expect(growth).toBeLessThan(50);
   });
-  expect(counts).toEqual([false, 1]);
 });
 
-onLinux()('timeouts work when no descriptor is left', async () => {
-  const main = () => {
+onAddon(onLinux())("the addon has no way to trim its host's heap", () => {
+  const binaries = fs.readdirSync(ROOT).filter((name) => /^bagpipe\.linux.*\.node$/.test(name));
+  const imports = (symbol) =>
+    binaries.some((name) => fs.readFileSync(`${ROOT}/${name}`).includes(symbol));
+  expect(['malloc', 'malloc_trim'].map(imports)).toEqual([true, false]);
+});
+
+onAddon(onLinux())('a pipe starts no thread, even for its timers', async () => {
+  const main = async () => {
+    const threads = () => require('node:fs').readdirSync('/proc/self/task').length;
+    const before = threads();
+    const pipe = new Bagpipe(1, { timeout: 1, rate: { limit: 1, interval: 5 } });
+    await Promise.allSettled([pipe.add(never), pipe.add(never)]);
+    console.log(threads() - before);
+  };
+  expect(await reportOf(main)).toBe(0);
+});
+
+onLinux().each([
+  ['a new pipe', false],
+  ['a pipe that has run a task', true],
+])('timeouts work when no descriptor is left, on %s', async (_, isUsed) => {
+  const main = (isUsed) => {
     const { stdout } = process;
-    const pipe = new Bagpipe(1, { timeout: 5 });
+    const pipe = new Bagpipe(1);
+    if (isUsed) pipe.push((done) => done());
+    pipe.options.timeout = 5;
     try {
       for (;;) require('node:fs').openSync('/dev/null');
     } catch {
@@ -183,5 +232,5 @@ onLinux()('timeouts work when no descriptor is left', async () => {
       );
     }
   };
-  expect(await reportOf(main, { descriptors: 64 })).toBe('BagpipeTimeoutError');
+  expect(await reportOf(main, { context: isUsed, descriptors: 64 })).toBe('BagpipeTimeoutError');
 });

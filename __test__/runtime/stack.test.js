@@ -154,7 +154,7 @@ test('under a wrapped setTimeout, a pipe that is first used near the end of the 
     const real = setTimeout;
     globalThis.setTimeout = (...args) => real(...args);
     const pipe = new Bagpipe(10_000, { timeout: 5 });
-    let [tries, unsettled] = [0, 0];
+    let [accepted, unsettled] = [0, 0];
     const onTimeout = () => unsettled--;
     (function descend() {
       try {
@@ -162,18 +162,19 @@ test('under a wrapped setTimeout, a pipe that is first used near the end of the 
       } catch {
         // The end of the stack.
       }
-      if (tries++ >= 1500) return;
+      if (accepted >= 500) return;
       pipe.push(Number, onTimeout);
+      accepted++;
       unsettled++;
     })();
     await pipe.onIdle();
-    console.log(JSON.stringify([pipe.stats().timedOut > 100, unsettled, pipe.active]));
+    console.log(JSON.stringify([pipe.stats().timedOut, unsettled, pipe.active]));
   };
-  expect(await reportOf(main)).toEqual([true, 0, 0]);
+  expect(await reportOf(main)).toEqual([500, 0, 0]);
 });
 
 test('a stack that is too small for a task to end is an error, and no hang', async () => {
   const main = () => new Bagpipe(1).push(setImmediate, () => {});
   const { code, stderr } = await startChild(main, { flags: ['--stack-size=100'] }).result;
-  expect([code, stderr]).toEqual([1, expect.stringContaining('needs a stack of more than')]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('needs 192 kB of free stack')]);
 });

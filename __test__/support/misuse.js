@@ -7,10 +7,14 @@
 
 const { once } = require('node:events');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
-const native = require('../../lib/backend').expectNative('This test');
+const { backend, expectNative } = require('../../lib/backend');
+const { Op, Int, Layout } = require('../../lib/scheduler/codes');
+const { writeKeyLimits, writeSettings } = require('../../lib/scheduler/operands');
+const { toSettings, readOptions } = require('../../lib/options/pipe-options');
 const { randomFrom } = require('../soak/random');
 const { sleep } = require('./helpers');
 
+const native = expectNative('This test');
 const { below, pick } = randomFrom(20_270_102);
 
 // Some of the owners throw when they are woken.
@@ -76,29 +80,47 @@ const spoilt = (valid) =>
     Object.entries(valid).map(([key, value]) => [key, below(12) ? value : anything()]),
   );
 const owner = () => pick({ wake() {} }, {}, { wake: 5 });
-const shared = () =>
-  pick(undefined, spoilt({ name: 'name', lease: number(), connectTimeout: number() }));
+// Without `redis`, the limit is among threads, and nothing is connected to.
+const shared = () => spoilt({ name: 'name', lease: number(), connectTimeout: number() });
 const walkOptions = () =>
   spoilt({
     kinds: 'fd',
     read: true,
+    decodeUtf8: true,
     hash: pick('xxh3', undefined),
     stats: true,
     maxSize: number(),
     relative: false,
     exclude: [],
     include: ['*'],
-    gitignore: true,
+    gitignore: pick(undefined, spoilt({ configs: [] })),
     maxDepth: number(),
     followSymlinks: true,
     limit: number(),
   });
 
+const rate = { limit: 3, interval: 2, counts: 'cost' };
+const SETTINGS = [
+  {},
+  { timeout: 1, maxWait: 2, refuse: true },
+  { rate: [rate, { ...rate, burst: 2 }], adaptive: true },
+  { perKey: { limit: 1, maxQueue: 2, fair: true, rate, adaptive: true, overrides() {} } },
+].map((options) => toSettings(readOptions(options, 2)));
+
+/** Puts settings, or the limits of a key, in the registers. Now and then one number is wrong. */
+function writeList(isForKey) {
+  const settings = pick(...SETTINGS);
+  if (isForKey) writeKeyLimits(pick(undefined, settings.limits, settings.perKey.limits));
+  else writeSettings(settings, below(2) === 0);
+  if (below(4) === 0) backend.list[below(24)] = number();
+}
+
 const PLAUSIBLE = {
-  Pipe: () => [owner(), shared()],
+  open: () => writeList() ?? [owner()],
+  SharedPipe: () => writeList() ?? [owner(), shared()],
+  trustByDefault: () => ['name'],
   FileReader: () => [owner(), pick('md5', undefined)],
   Walker: () => ['.', walkOptions(), owner()],
-  EventLoop: () => [owner()],
   request: () => [number(), 'name'],
   take: () => [Buffer.alloc(9)],
 };
@@ -110,18 +132,32 @@ function argumentsFor(name) {
   return args.map((arg) => (below(20) ? arg : anything()));
 }
 
-const { Op, Flag, Layout } = native;
-const integers = new Int32Array(native.memory, 0, Layout.Integers);
-const numbers = new Float64Array(native.memory, integers.byteLength, Layout.Numbers);
+/** Some have been dropped or collected since, and some of their ids given to other pipes. */
+const pipes = [];
+
+function openPipe() {
+  const args = argumentsFor('open');
+  pipes[below(6)] = { id: native.open(...args), owner: pick(args[0], args[0], null) };
+}
+
+const carriedOut = new Set();
 
 /** Any op, with operands that are mostly small, on a pipe that mostly exists. */
 function callThroughRegisters() {
-  const pipe = pick(...instances.filter((instance) => instance instanceof native.Pipe));
-  const op = below(Object.keys(Op).length + 1) | pick(0, Flag.StackTested);
-  const operand = () => pick(below(4), below(4), -1, -2, number());
-  integers.set([op, below(20) ? pipe?.id : number(), operand(), operand()]);
-  for (let index = 0; index < 24; index++) numbers[index] = pick(0, 1, 1, 2, number());
+  const { ints, floats, text } = backend;
+  const pipe = pick(...pipes, ...instances.filter((each) => each instanceof native.SharedPipe));
+  const op = below(4) ? below(Object.keys(Op).length + 1) : pick(Op.Submit, Op.SubmitWithOptions);
+  for (let index = 0; index < Layout.Ints; index++) ints[index] = below(9) ? below(3) : number();
+  for (let index = 0; index < Layout.Floats; index++) floats[index] = pick(0, 1, 1, 2, number());
+  text[0] = pick(97, 98, 0xd800);
+  writeList(op !== Op.Configure);
+  ints[Int.Op] = op;
+  ints[Int.Pipe] = below(20) ? pipe?.id : number();
+  ints[Int.Requests] = below(9) ? below(4) : number();
+  ints[Int.Ticket] = pick(below(4), below(16), number());
+  ints[Int.Key] = pick(-1, 1, 1, number());
   native.call();
+  carriedOut.add(op);
 }
 
 async function misuse(calls) {
@@ -141,7 +177,9 @@ async function misuse(calls) {
         instances[below(12)] = below(9)
           ? new Class(...argumentsFor(name))
           : Class(...argumentsFor(name));
-      } else if (below(2) === 0) {
+      } else if (below(200) === 0) {
+        openPipe();
+      } else if (below(3) > 0) {
         callThroughRegisters();
       } else {
         const [name, method, prototype] = pick(...methods);
@@ -156,7 +194,7 @@ async function misuse(calls) {
     }
     if (call % 2000 === 0) await sleep(2).then(globalThis.gc);
   }
-  return report;
+  return { ...report, missedOps: Object.keys(Op).filter((name) => !carriedOut.has(Op[name])) };
 }
 
 async function main() {
@@ -168,7 +206,7 @@ async function main() {
     await once(worker, 'message');
     await worker.terminate();
   }
-  // Some of the pipes have been given deadlines that are years away.
+  // Some of the readers and shared pipes still keep the process alive.
   process.stdout.write(`${JSON.stringify(report)}\n`, () => process.exit());
 }
 
