@@ -104,8 +104,11 @@ describe('on a fake clock', () => {
     diagnostics.subscribe('bagpipe:settled', subscriber);
     await finish([pipe.add(() => sleep(3), { label: 'é\n😀' })]);
     diagnostics.unsubscribe('bagpipe:settled', subscriber);
-    expect(subscriber.mock.calls[0][0]).toMatchObject({ label: 'é\n😀', runMs: 3 });
-    expect(subscriber.mock.calls[0][0].pipe).toBe(pipe);
+    // The channel belongs to the process, where a pipe of an earlier file may still be at work.
+    const events = subscriber.mock.calls
+      .map(([event]) => event)
+      .filter((event) => event.pipe === pipe);
+    expect(events).toMatchObject([{ label: 'é\n😀', runMs: 3 }]);
   });
 
   test('a listener that throws or pushes harms no task, and idleness waits for it', async () => {
