@@ -198,3 +198,18 @@ test.each([{}, { rate }])('setCost checks its argument, under %j', async (option
   const results = [5, -1, NaN, '5'].map((cost) => nameOf(pipe.add(({ setCost }) => setCost(cost))));
   expect(await finish(results)).toEqual(['undefined', 'RangeError', 'RangeError', 'TypeError']);
 });
+
+test('a key remembers through an idle spell that its estimates are low', async () => {
+  const pipe = new Bagpipe(9, { perKey: { rate } });
+  pipe.add(costing(100), { key: 'a', cost: 10 });
+  await tick(60_000);
+  const batch = [1, 2, 3].map(() => pipe.add(costing(100), { key: 'a', cost: 10 }));
+  expect(await finish(batch)).toEqual([60_000, 61_000, 62_000]);
+});
+
+test('estimates of 0 do not raise the charge for estimates that are right', async () => {
+  const pipe = new Bagpipe(1, { rate });
+  const add = (cost, actual) => pipe.add(({ setCost }) => setCost(actual), { cost });
+  await Promise.all([add(1, 1), ...Array.from({ length: 50 }, () => add(0, 1))]);
+  expect(await finish([pipe.add(clock, { cost: 10 })])).toEqual([0]);
+});

@@ -319,3 +319,18 @@ test('a key may have 2 ** 20 characters, and no more', async () => {
   expect(await pipe.add(() => 'ran', { key })).toBe('ran');
   await expect(pipe.add(Number, { key: `${key}x` })).rejects.toThrow(/`key` to be at most 1048576/);
 });
+
+test.each([undefined, null])('a key of %s does not stand for the whole pipe', (key) => {
+  const pipe = new Bagpipe(1, { perKey: 1 });
+  expect(() => pipe.clear({ key })).toThrow(/`key`/);
+  expect(() => pipe.pause(10, { key })).toThrow(/`key`/);
+  expect(() => pipe.resume({ key })).toThrow(/`key`/);
+  expect(() => pipe.stats({ key })).toThrow(/`key`/);
+});
+
+test('a fair map serves the key at the end of a sorted array', async () => {
+  const pipe = new Bagpipe(2, { perKey: { fair: true } });
+  const [keys, starts] = [[...'a'.repeat(500), 'b'], []];
+  await finish([pipe.map(keys, (key) => sleep(starts.push(key) && 1), { key: (key) => key })]);
+  expect(starts.indexOf('b')).toBeLessThan(5);
+});

@@ -382,3 +382,36 @@ test('writes to the limit stay cheap beside 20,000 open maps', async () => {
   // As a multiple of the time to open them. If each write woke each map, it would be about 100.
   expect(await reportOf(main)).toBeLessThan(10);
 });
+
+test('an item whose options are bad holds up no other task', async () => {
+  const pipe = new Bagpipe(2);
+  const task = (item) => settle().then(() => item === 0 && other);
+  const weight = (item) => (item === 2 ? NaN : 1);
+  const results = pipe.map([0, 1, 2, 3], task, { settled: true, weight });
+  const other = pipe.add(() => 'other');
+  expect((await results).map(({ value }) => value)).toEqual(['other', false, undefined, false]);
+});
+
+test('an item that comes after the pipe was idle is ahead of later tasks', async () => {
+  const pipe = new Bagpipe(4);
+  const releases = [];
+  const hold = () => new Promise((resolve) => releases.push(resolve));
+  const releaseAll = () => settle().then(() => releases.splice(0).forEach((release) => release()));
+  pipe.add(hold);
+  for (let count = 0; count < 100; count++) await pipe.add(() => {});
+  let resumeInput;
+  async function* input() {
+    yield 'first';
+    yield await new Promise((resolve) => (resumeInput = resolve));
+  }
+  const starts = [];
+  const done = pipe.map(input(), (item) => starts.push(item) && settle());
+  await releaseAll();
+  await until(() => pipe.active === 0 && resumeInput);
+  for (let count = 0; count < 4; count++) pipe.add(hold);
+  resumeInput('item');
+  await settle();
+  const later = pipe.add(() => starts.push('later'));
+  await Promise.all([releaseAll(), done, later]);
+  expect(starts).toEqual(['first', 'item', 'later']);
+});

@@ -148,7 +148,7 @@ async function localRound({ below, pick, sometimes }) {
       () => controller.abort(),
       () => pipe.clear(),
       () => pipe.clear({ key: below(3) }),
-      () => pipe.pause(below(5), { key: keyOf() }),
+      () => pipe.pause(below(5), sometimes({ key: below(3) })),
       () => pipe.resume(),
       () =>
         walk(ROOT + '/src', { read: 'utf8', hash: 'xxh3', stats: true, gitignore: true }).next(),

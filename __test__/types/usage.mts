@@ -86,7 +86,7 @@ is<number>()(tenants.stats().limit + tenants.stats({ key: 'a' }).waiting);
 tenants.stats({ key: 'a' }).started;
 
 declare const tenant: string | undefined;
-// @ts-expect-error A missing tenant must not pause the whole pipe.
+// @ts-expect-error: a missing key must not pause the whole pipe
 tenants.pause(1, { key: tenant ?? null });
 tenants.resume({ shared: true });
 is<Bagpipe.Stats>()(tenants.stats());
