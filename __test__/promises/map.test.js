@@ -76,6 +76,8 @@ describe.each([
     ])('with %s lets %p items wait', async (_, expected, options) => {
       const [pipe, source] = [new Bagpipe(2), counting(isAsync)];
       const result = map(pipe, source.input, never, options);
+      // On a slow machine, the map yields to the event loop before it has read them all.
+      await until(() => pipe.active + pipe.size >= 2 + expected);
       await settle();
       expect([source.pulled, pipe.size]).toEqual([2 + expected, expected]);
       expect(pipe.clear()).toBe(expected);
