@@ -259,8 +259,6 @@ test('a listener does not keep a stuck pipe from being collected', async () => {
         .push(never),
     );
     process.removeAllListeners('beforeExit');
-    // The next pipe finds that this one has nothing to lend, and takes it off the list of lenders.
-    new Bagpipe(1).stats();
     for (const _ of 'abc') await sleep(10).then(() => gc());
     console.log(reference.deref() === undefined);
   };
