@@ -15,7 +15,9 @@ const { abortError, copierOf, usageError } = require('./errors.js');
  * @param {boolean} isVital If not, a `key` that is `null` or `undefined` counts as left out.
  */
 const keyOf = (options, isVital) =>
-  isVital && 'key' in options ? check.key('key', options.key) : check.keyIn(options, false);
+  isVital && 'key' in options
+    ? check.key('key', options.key)
+    : check.optional(check.key, 'key', options.key, undefined);
 
 /**
  * Whom a pause is for: one key, the pipe, or every pipe of its shared limit.

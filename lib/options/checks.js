@@ -150,18 +150,6 @@ const optional = (check, name, value, fallback) =>
   isAbsent(value) ? fallback : check(name, value);
 
 /**
- * The `key` among some options. `null`, or leaving it out, means no key.
- * @param {Record<string, unknown>} given
- * @param {boolean} isVital If so, `undefined` is an error, since it tends to be a header that was missing.
- */
-function keyIn(given, isVital) {
-  const value = given.key;
-  if (!isAbsent(value)) return key('key', value);
-  if (value === null || !isVital || !('key' in given)) return undefined;
-  throw invalid('key', 'a string or a number, or null for no key', value);
-}
-
-/**
  * The options of a member, which may be left out.
  * @param {unknown} given
  * @param {readonly string[]} known
@@ -169,7 +157,6 @@ function keyIn(given, isVital) {
 const memberOptions = (given, known) => (isAbsent(given) ? {} : options('options', given, known));
 
 module.exports = {
-  keyIn,
   memberOptions,
   anyNumber,
   positive,

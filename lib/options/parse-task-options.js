@@ -2,7 +2,7 @@
 
 // Checks the options of a promise task.
 
-const { usageError } = require('../core/errors.js');
+const { invalid, usageError } = require('../core/errors.js');
 const check = require('./checks.js');
 const { parseRetry } = require('./retry-options.js');
 const { PLAIN, taskOptions } = require('./task-options.js');
@@ -16,6 +16,19 @@ const TASK_KEYS = [...VARYING_KEYS, 'signal', 'timeout', 'maxWait', 'retry', 'on
 const { isAbsent } = check;
 
 /**
+ * A task has no key if `key` is `null` or left out. `undefined` tends to be a header that was missing, so it is
+ * an error where the task would escape a limit.
+ * @param {Record<string, unknown>} given
+ * @param {Settings} settings
+ */
+function taskKey(given, { perKey }) {
+  const { key } = given;
+  if (key === undefined && perKey.isLimited && 'key' in given)
+    throw invalid('key', 'a string or a number, or null for no key', key);
+  return isAbsent(key) ? undefined : check.key('key', key);
+}
+
+/**
  * Checks the five options that may vary, and takes the others from `base`.
  * @param {Record<string, unknown>} given
  * @param {Partial<TaskOptions>} base
@@ -27,7 +40,7 @@ function withValues(given, base, settings) {
     priority: isAbsent(priority) ? base.priority : check.anyNumber('priority', priority),
     weight: isAbsent(weight) ? base.weight : check.weight('weight', weight),
     cost: isAbsent(cost) ? base.cost : check.cost('cost', cost),
-    key: check.keyIn(given, settings.perKey.isLimited) ?? base.key,
+    key: taskKey(given, settings) ?? base.key,
     label: isAbsent(label) ? base.label : check.key('label', label),
     signal: base.signal,
     timeout: base.timeout,
